@@ -1,0 +1,1 @@
+"""The fluent surface: workflows, outputs, runs and their results."""

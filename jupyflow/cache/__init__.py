@@ -1,0 +1,1 @@
+"""Fingerprints, file tracking and the store."""

@@ -1,0 +1,1 @@
+"""Rows, annotations and values."""

@@ -1,0 +1,1 @@
+"""Static text and HTML for tables, plans and workflows, and progress bars."""

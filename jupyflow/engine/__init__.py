@@ -1,0 +1,1 @@
+"""Steps into tasks: schedulers, failures and the one run loop."""

@@ -1,0 +1,1 @@
+"""What the user built: nodes, their arguments, and what their functions offer and reach."""

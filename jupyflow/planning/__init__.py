@@ -1,0 +1,1 @@
+"""Matching, grouping and sweeps: annotations in, steps out."""
