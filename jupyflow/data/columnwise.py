@@ -1,0 +1,41 @@
+"""`spelling.typed` for long columns, with a short cut for numbers that plainly fit a float."""
+
+import re
+from collections.abc import Sequence
+
+from jupyflow.data.spelling import Annotation, typed
+
+_LINES_OF_NUMBERS = re.compile(r"(?:-?+(?:[1-9][0-9]*+|0)(?:\.[0-9]++)?+(?:e-[0-9]{2})?+\n)++")
+_EXACT_LENGTH = 15  # a float holds any number of up to 15 digits
+
+
+def typed_column(texts: Sequence[str]) -> list[Annotation]:
+    """Give what `typed` gives, several times faster where most values differ.
+
+    >>> typed_column(["3", "", "-0.5"]), typed_column(["01", "2"])
+    ([3.0, None, -0.5], ['01', '2'])
+    """
+    distinct = dict.fromkeys(texts)
+    distinct.pop("", None)
+    numbers = _numbers(list(distinct))
+    if numbers is None:
+        return typed(texts)
+    if len(numbers) == len(texts):
+        return list(numbers)
+    return list(map(dict(zip(distinct, numbers, strict=True)).get, texts))
+
+
+def _numbers(distinct: list[str]) -> list[float] | None:
+    lines = "\n".join(distinct) + "\n"
+    if not _LINES_OF_NUMBERS.fullmatch(lines) or lines.count("\n") != len(distinct):
+        return None
+    whole = "." not in lines and "e" not in lines
+    long = max(map(len, distinct)) > _EXACT_LENGTH
+    if whole and long:
+        return None
+    numbers: list[float] = list(map(int if whole else float, distinct))
+    if long:
+        pairs = zip(distinct, numbers, strict=True)
+        if any(len(text) > _EXACT_LENGTH and repr(number) != text for text, number in pairs):
+            return None
+    return numbers if len(set(numbers)) == len(numbers) else None

@@ -1,0 +1,129 @@
+"""Reading sheets that are text, with commas, semicolons or tabs between the cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from jupyflow.data.columnwise import typed_column
+from jupyflow.data.decimals import with_decimal_points
+from jupyflow.data.errors import InputError
+from jupyflow.data.grid import MAX_BYTES, Grid, body_of
+from jupyflow.data.guarding import unguard
+from jupyflow.data.header import Cells, is_filled
+
+# In order of preference, since a comma is the likeliest to be part of a cell.
+_SEPARATORS = "\t;,"
+_DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?:\r\n|\r|\n)', re.IGNORECASE)
+_SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 1_000_000
+_ONE_DECIMAL_COLUMN = re.compile(r"\s*[^,;\t\n]+(?:\n+ *-?[0-9]++(?:,[0-9]++)?+ *+)++\s*")
+_SAVE_AS = 'In Excel, save it as "CSV UTF-8" or as .xlsx.'
+
+
+def read_delimited(file: Path, convert: bool) -> dict[str, list[Any]]:
+    """Read a text file as columns by header."""
+    grid, separator = text_grid(file, convert)
+    body = body_of(grid, tidy=convert)
+    if not convert:
+        return {
+            unguard(name): [unguard(cell) or None for cell in cells]
+            for name, cells in body.columns.items()
+        }
+    pointed = with_decimal_points(grid, body, separator)
+    return {
+        unguard(name): _values(cells, pointed.get(name)) for name, cells in body.columns.items()
+    }
+
+
+def _values(cells: list[str], pointed: list[str] | None) -> list[Any]:
+    values = typed_column(pointed or cells)
+    if not isinstance(next(filter(None, values), None), str):
+        return values
+    # A guard is removed last, since it marks a cell such as '-5 as text.
+    if pointed or "'" in "".join(cells):
+        return [unguard(cell) or None for cell in cells]
+    return values
+
+
+def text_grid(file: Path, tidy: bool) -> tuple[Grid, str]:
+    """Split a text file into cells, and give its separator."""
+    text = _text(file)
+    if tidy and "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    with _long_cells():
+        if declared := _DECLARED.match(text):
+            separator, text = declared[1], text[declared.end() :]
+        else:
+            usual = "\t" if file.suffix.lower() in (".tsv", ".tab") else ","
+            separator = _separator(text[:_SAMPLE_CHARACTERS], usual, tidy)
+        grid = Grid(str(file), [], skipped=int(bool(declared)))
+        _fill(grid, text, separator, tidy)
+    return grid, separator
+
+
+def _text(file: Path) -> str:
+    try:
+        text = file.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{file}, line {line}: this is not UTF-8 text. {_SAVE_AS}") from None
+    if "\0" in text[:1000].partition("\n")[0]:
+        raise InputError(f"{file}, line 1: this is not UTF-8 text. {_SAVE_AS}")
+    return text
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    before = csv.field_size_limit(MAX_BYTES)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def _reader(text: str, separator: str, tidy: bool, strict: bool) -> Iterator[Cells]:
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=tidy, strict=strict)
+
+
+def _fill(grid: Grid, text: str, separator: str, tidy: bool) -> None:
+    try:
+        grid.rows.extend(_reader(text, separator, tidy, strict=True))
+    except csv.Error:
+        closed = re.sub(rf'" +(?={re.escape(separator)}|\n|\Z)', '"', text)
+        if closed == text:
+            raise grid.error(
+                len(grid.rows),
+                'a cell starts with a double quote (") but does not end with one.\n'
+                'Close the quote. Inside quotes, write a quote as "".',
+            ) from None
+        grid.rows.clear()
+        _fill(grid, closed, separator, tidy)
+
+
+def _separator(start: str, usual: str, tidy: bool) -> str:
+    """Choose the separator that splits the most lines alike."""
+    if tidy and _ONE_DECIMAL_COLUMN.fullmatch(start):
+        return "\t"
+    choices = _SEPARATORS if tidy else usual + _SEPARATORS
+    scores = {separator: _score(start, separator, tidy) for separator in choices}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] else usual
+
+
+def _score(start: str, separator: str, tidy: bool) -> float:
+    rows = islice(filter(is_filled, _reader(start, separator, tidy, strict=False)), _SAMPLE_LINES)
+    widths = [len(row) for row in rows]
+    first = next((i for i, width in enumerate(widths) if width > 1), None)
+    if first is None:
+        return 0
+    split = [width for width in widths[first:] if width > 1]
+    if first and (not tidy or len(split) < 2 or 2 * len(split) <= len(widths) - first):
+        return 0  # one column, in which a few cells hold the character
+    return (len(split) + max(Counter(split).values())) / len(widths)
