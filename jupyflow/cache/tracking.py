@@ -1,0 +1,229 @@
+"""Seeing what steps touch outside themselves, and what makes their results unfit to keep.
+
+`hooks` raises events, `audience` finds the steps that may have caused each, `notices` says what it
+means, and each step's `Ledger` adds them up. A step that raises no event costs nothing.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from types import BuiltinFunctionType, FrameType
+from typing import Any, Self
+
+from jupyflow.cache import audience, callers, hooks, memos, stamps, touches
+from jupyflow.cache.audience import Notice
+from jupyflow.cache.patches import is_frozen
+from jupyflow.cache.stamps import Stamp, Subject
+from jupyflow.cache.touches import Ledger, Touched
+
+__all__ = ["Touched", "Tracker", "doubts", "relay"]
+
+_DATABASES = ("duckdb", "psycopg", "psycopg2", "pyodbc", "MySQLdb", "oracledb", "apsw", "lmdb")
+# Packages that do their input and output in compiled code, where no event tells of it.
+_UNSEEN = {
+    **dict.fromkeys((*_DATABASES, "_duckdb"), touches.DATABASE),
+    **dict.fromkeys(("pylsl", "zmq", "grpc", "pycurl"), touches.CONNECTS),
+}
+_LONGEST_PATH = 4096
+
+
+class Tracker:
+    """Watches the steps of one task, which run one after another on the thread that enters it.
+
+    Parameters
+    ----------
+    position
+        Gives the number of the running step, or a negative number while none runs. It is also
+        called from threads that a step starts.
+    ignore
+        Folders that are jupyflow's own.
+    stamping
+        False finds only `wrote` and `connected`, as far as the audit hook sees them.
+    memoised
+        The `functools.cache` and `lru_cache` functions that the steps reach. What these read
+        counts for every step from then on. They are cleared if that is unknown or has changed.
+    namespaces
+        The globals of the user's functions that the steps reach. OpenCV's readers and writers
+        are wrapped there too, for the sake of `from cv2 import imread`.
+    """
+
+    def __init__(
+        self,
+        position: Callable[[], int],
+        ignore: Sequence[str] = (),
+        stamping: bool = True,
+        memoised: Sequence[Any] = (),
+        namespaces: Sequence[dict[str, Any]] = (),
+    ) -> None:
+        self.position = position
+        self._ignore = tuple(ignore)
+        self._stamping = stamping
+        self._memoised = memoised if stamping else ()
+        self._namespaces = namespaces
+        self._memos: list[memos.Memo] = []
+        self._ledgers: dict[int, Ledger] = {}
+        self._trees: dict[Subject, Stamp] = {}
+        self._hashed: list[Touched] = []
+        self._lock = memos.lock if self._memoised else threading.RLock()
+        self.touched: dict[int, Touched] = _WithMemos(self._memos) if self._memoised else {}
+
+    def __enter__(self) -> Self:
+        hooks.install_audit_hook()
+        self._thread = threading.get_ident()
+        self._outside = set(callers.stack(sys._getframe(1)))
+        if self._memoised:
+            with audience.unheard():
+                self._memos[:] = map(memos.watch, self._memoised)
+        if self._stamping:
+            hooks.WRAPPERS.hold()
+            if self._namespaces:
+                hooks.WRAPPERS.rebind("cv2", self._namespaces)
+        self._before = audience.join(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        audience.leave(self, self._before)
+        self._outside = set()
+        if self._stamping:
+            hooks.WRAPPERS.release()
+        for function, memo in zip(self._memoised, self._memos, strict=True):
+            memos.unwatch(function, memo)
+        if self._hashed:
+            self._settle()
+
+    def given(self, step: int, paths: Iterable[str | os.PathLike[str]]) -> None:
+        """Stamp the paths that a step is about to be given.
+
+        A text counts only if it names a file. A `Path` also counts as an absence, or as a folder
+        with all that is in it, unless the step goes on to write there.
+        """
+        if not self._stamping:
+            return
+        with audience.unheard(), self._lock:
+            ledger = self._ledger(step)
+            for path in paths:
+                if not isinstance(path, str) or _names_file(path):
+                    self._give(ledger, path)
+            self._keep(step, ledger)
+
+    def collect(self, step: int) -> Touched | None:
+        """Finish a step that has just run, and give what it touched, if anything."""
+        with audience.unheard(), self._lock:
+            ledger = self._ledgers.pop(step, None)
+            touched = Touched() if ledger is None else ledger.close()
+            touches.merge(touched, [memo.gather() for memo in self._memos])
+        if not touched:
+            self.touched.pop(step, None)
+            return None
+        if any(map(stamps.is_hashed, touched.stamps.values())):
+            self._hashed.append(touched)
+        self.touched[step] = touched
+        return touched
+
+    def hear(self, step: int, notice: Notice, frame: FrameType, args: tuple[Any, ...]) -> None:
+        """Enter an event in a step's ledger."""
+        if callers.is_housekeeping(frame, self._outside):
+            return
+        with self._lock:
+            ledger = self._ledger(step)
+            _enter(ledger, notice, frame, args)
+            self._keep(step, ledger)
+            for memo in self._memos:
+                if memo.is_running(self._frames(frame)):
+                    _enter(memo.ledger(self._ignore), notice, frame, args)
+
+    def _ledger(self, step: int) -> Ledger:
+        ledger = self._ledgers.get(step)
+        return Ledger(self._ignore, self._stamping) if ledger is None else ledger
+
+    def _keep(self, step: int, ledger: Ledger) -> None:
+        if step not in self._ledgers and ledger:
+            self._ledgers[step] = ledger
+            self.touched[step] = ledger.touched
+
+    def _give(self, ledger: Ledger, path: str | os.PathLike[str]) -> None:
+        if (name := ledger.locate(path)) is None:
+            return
+        taken = stamps.stamp((stamps.FILE, name))
+        if taken != stamps.A_FOLDER:
+            ledger.expose((stamps.FILE, name), taken=taken)
+            return
+        # One walk serves the whole task: a stamp that is too early can only fail.
+        subject = stamps.tree(name, self._ignore)
+        if subject not in self._trees:
+            self._trees[subject] = stamps.stamp(subject)
+        ledger.depend(subject, self._trees[subject])
+
+    def _frames(self, frame: FrameType) -> Iterable[FrameType]:
+        """Yield an event's frames, and those of the step if it is waiting for another thread."""
+        yield from callers.stack(frame)
+        if threading.get_ident() != self._thread:
+            yield from callers.stack(sys._current_frames().get(self._thread))
+
+    def _settle(self) -> None:
+        """Drop the hashes that are no longer needed, while their files are still in memory."""
+        with audience.unheard():
+            for touched in self._hashed:
+                for subject, taken in touched.stamps.items():
+                    touched.stamps[subject] = stamps.settled(subject, taken)
+        self._hashed.clear()
+
+
+class _WithMemos(dict[int, Touched]):
+    """Once a memoised function has touched something, every step has."""
+
+    def __init__(self, watched: list[memos.Memo]) -> None:
+        self._watched = watched
+
+    def __contains__(self, step: object) -> bool:
+        return super().__contains__(step) or any(self._watched)
+
+
+def doubts(packages: Collection[str], values: Iterable[object] = ()) -> str | None:
+    """Give a reason never to cache code whose reads a `Tracker` would not see.
+
+    Parameters
+    ----------
+    packages
+        The top-level packages that the code reaches.
+    values
+        What it reaches other than by name in a tracker's `namespaces`: closures, defaults and
+        the like.
+
+    Examples
+    --------
+    >>> doubts({"numpy", "duckdb"})
+    'opens a database'
+    """
+    for package, reason in _UNSEEN.items():
+        if package in packages:
+            return reason
+    if "netCDF4" in packages and is_frozen(getattr(sys.modules.get("netCDF4"), "Dataset", None)):
+        return "opens files through a build of netCDF4 that cannot be watched"
+    for value in values if "cv2" in sys.modules else ():
+        if isinstance(value, BuiltinFunctionType) and value.__name__ in hooks.OPENCV_FUNCTIONS:
+            return f"opens files unseen with `{value.__name__}`; call it as `cv2.{value.__name__}`"
+    return None
+
+
+def relay(taken: Mapping[Subject, Stamp]) -> None:
+    """Pass the stamps of a cached result to the step, if any, that is running this workflow."""
+    if audience.everyone:
+        audience.tell(_depend_on, sys._getframe(), taken)
+
+
+def _depend_on(ledger: Ledger, _: FrameType, taken: Mapping[Subject, Stamp]) -> None:
+    for pair in taken.items():
+        ledger.depend(*pair)
+
+
+def _enter(ledger: Ledger, notice: Notice, frame: FrameType, args: tuple[Any, ...]) -> None:
+    try:
+        notice(ledger, frame, *args)
+    except Exception as error:  # raised here, it would break the user's own call
+        ledger.doubt(f"does something that could not be followed ({type(error).__name__})")
+
+
+def _names_file(text: str) -> bool:
+    return len(text) < _LONGEST_PATH and os.path.isfile(text)
