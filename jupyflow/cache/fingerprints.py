@@ -1,0 +1,26 @@
+"""Fingerprints of functions: a digest of the code as loaded, and of each thing that it reaches."""
+
+from jupyflow.cache.values import Fingerprint, Memo, survey
+
+__all__ = ["Fingerprint", "fingerprint"]
+
+
+def fingerprint(func: object, memo: Memo | None = None) -> Fingerprint:
+    """The fingerprint of any callable. It is the same in a new kernel, and never raises.
+
+    Parameters
+    ----------
+    func
+        A function, method, partial, class or callable object.
+    memo
+        A dict, kept for one run or task and shared with `digest`, that saves repeating the work.
+
+    Examples
+    --------
+    >>> def scale(k):
+    ...     return lambda x: k * x
+    >>> old, new = fingerprint(scale(2)), fingerprint(scale(3))
+    >>> [name for name in new.parts if new.parts[name] != old.parts[name]]
+    ['closure `k`']
+    """
+    return survey(func, {} if memo is None else memo)

@@ -1,0 +1,471 @@
+"""What a function reaches: the user's code and variables, as they are loaded.
+
+The walk follows names in bytecode from function to function, and stops at installed packages. It
+has two stages. First comes the code that a step plainly runs; only that can put a variable among
+`changes`. Then comes the rest, which might run: methods that nothing names, and all of a module
+that is passed around as an object.
+"""
+
+import builtins
+import functools
+import sys
+from collections import deque
+from dataclasses import dataclass
+from importlib.machinery import SOURCE_SUFFIXES
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from typing import Any
+
+from jupyflow.data.row import Row
+from jupyflow.graph import landmarks
+from jupyflow.graph.bytecode import Use, scan
+from jupyflow.graph.contents import ATOMS, contents
+from jupyflow.graph.libraries import absolute_name, glimpse
+from jupyflow.graph.origins import (
+    home_of,
+    is_named,
+    is_user_code,
+    is_user_module,
+    locate,
+    package_of,
+)
+from jupyflow.graph.paths import might_be_path
+from jupyflow.graph.variables import (
+    UNBOUND,
+    Variable,
+    attribute_names,
+    attribute_variable,
+    closure_variable,
+    default_variables,
+    global_variable,
+    held_variable,
+)
+from jupyflow.graph.wrappers import METHODS, bound_object, unwrap
+
+__all__ = ["UNBOUND", "Reach", "Variable", "reach"]
+
+_MUTABLE = (list, dict, set, deque, bytearray)
+_MUTATORS = frozenset(
+    {
+        *("append", "appendleft", "extend", "extendleft", "insert", "add", "update", "subtract"),
+        *("pop", "popleft", "popitem", "remove", "discard", "clear", "setdefault", "move_to_end"),
+        *("sort", "reverse", "rotate", "__setitem__", "__delitem__", "difference_update"),
+        *("intersection_update", "symmetric_difference_update"),
+    }
+)
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+_DEFINITIONS = (FunctionType, type, ModuleType)
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """All that some code can get at without being handed it."""
+
+    variables: tuple[Variable, ...]
+    """The places that hold data which a step could change or rebind."""
+    changes: tuple[Variable, ...]
+    """Those of `variables` that the code plainly changes."""
+    returns_row: bool
+    modules: frozenset[str]
+    """The user's loaded modules that the code lives in or touches; `__main__` may be one."""
+    imported: frozenset[str]
+    """The user's modules that function bodies import, loaded or not."""
+    unloaded: tuple[tuple[str, Path], ...]
+    """The name and file of each user's module that would be imported, however indirectly."""
+    classes: tuple[type, ...]
+    packages: frozenset[str]
+    """Installed packages, by top-level name. Python's own modules are left out."""
+    paths: tuple[str | PurePath, ...]
+    reads_clock: bool
+    doubt: str | None
+    """Why there is more to the code than this, as when it uses `eval`."""
+    definitions: tuple[FunctionType | type | ModuleType, ...]
+    """The functions, classes and whole modules that were walked."""
+    links: tuple[tuple[object, Variable], ...]
+    """Each definition with each place that it reads, also those that hold code."""
+    builtin_nodes: tuple[FunctionType, ...]
+    """The functions of jupyflow itself at which the walk stopped."""
+
+
+def reach(*roots: object) -> Reach:
+    """Finds what callables reach, and the code inside any other values.
+
+    Examples
+    --------
+    >>> def counter(seen):
+    ...     return lambda x: seen.append(x)
+    >>> [variable.name for variable in reach(counter([])).changes]
+    ['closure `seen`']
+    """
+    walk = _Walk()
+    for root in roots:
+        walk.add_root(root)
+    return walk.finish()
+
+
+class _Walk:
+    """The state of one search."""
+
+    def __init__(self) -> None:
+        self.pending: deque[object] = deque()
+        self.queued: dict[int, object] = {}
+        self.searched: dict[int, object] = {}
+        self.waiting: list[tuple[str, object]] = []
+        """Members that do not plainly run unless the code uses their name."""
+        self.names = {"__call__"}
+        self.plainly_runs = True
+        self.variables: dict[Variable, None] = {}
+        self.changes: dict[Variable, None] = {}
+        self.definitions: dict[int, Any] = {}
+        self.links: list[tuple[object, Variable]] = []
+        self.modules: set[str] = set()
+        self.imported: set[str] = set()
+        self.unloaded: dict[str, Path] = {}
+        self.packages: set[str] = set()
+        self.paths: dict[Any, None] = {}
+        self.builtin_nodes: list[FunctionType] = []
+        self.returns_row = False
+        self.reads_clock = False
+        self.doubt: str | None = None
+
+    def add_root(self, root: Any) -> None:
+        """Starts from a callable. What it holds is state, though no name leads there."""
+        self.add(root)
+        if isinstance(root, functools.partial):
+            for name, value in (*enumerate(root.args, 1), *root.keywords.items()):
+                self.hold(f"argument `{name}` of the partial", value)
+        if (inner := unwrap(root)) is not None:
+            self.add_root(inner[0])
+        elif isinstance(root, FunctionType):
+            if not is_user_code(root):
+                self.returns_row |= glimpse(root).returns_row
+        elif isinstance(root, METHODS):
+            owner = bound_object(root)
+            variable = self.hold(f"`self` (a {type(owner).__name__})", owner)
+            if variable is not None and _is_mutator(root):
+                self.changes[variable] = None
+            if hasattr(root, "__func__"):
+                self.add_root(root.__func__)
+        elif callable(root) and not isinstance(root, type) and not is_named(root):
+            self.hold(f"`self` (a {type(root).__name__})", root)
+            if isinstance(type(root).__call__, FunctionType):
+                self.add_root(type(root).__call__)
+
+    def hold(self, name: str, value: object) -> Variable | None:
+        if type(value) in ATOMS or not _is_data(value):
+            return None
+        variable = held_variable(name, value)
+        self.variables.setdefault(variable)
+        return variable
+
+    def finish(self) -> Reach:
+        while self.pending or self.waiting:
+            while self.pending:
+                self.visit(self.pending.popleft())
+            self.wake()
+        definitions = tuple(self.definitions.values())
+        return Reach(
+            tuple(self.variables),
+            tuple(self.changes),
+            self.returns_row,
+            frozenset(self.modules),
+            frozenset(self.imported),
+            tuple(self.unloaded.items()),
+            tuple([each for each in definitions if isinstance(each, type) and is_user_code(each)]),
+            frozenset(self.packages),
+            tuple(self.paths),
+            self.reads_clock,
+            self.doubt,
+            definitions,
+            tuple(self.links),
+            tuple(self.builtin_nodes),
+        )
+
+    def wake(self) -> None:
+        """Queues the waiting members that the code names or, once there are none, all the rest."""
+        waiting, self.waiting = self.waiting, []
+        if not any(name in self.names for name, _ in waiting):
+            self.plainly_runs = False
+        for name, member in waiting:
+            if name in self.names or not self.plainly_runs:
+                self.add(member)
+            else:
+                self.waiting.append((name, member))
+
+    def add(self, value: object) -> None:
+        if type(value) in ATOMS:
+            if isinstance(value, str) and might_be_path(value):
+                self.paths[value] = None
+        elif id(value) not in self.queued and value is not UNBOUND:
+            self.queued[id(value)] = value
+            self.pending.append(value)
+
+    def visit(self, value: Any) -> None:
+        kind = type(value)
+        if (inner := unwrap(value)) is not None and not is_named(value):
+            self.note_module(kind.__module__)
+            for each in inner:
+                self.add(each)
+        elif kind is FunctionType:
+            self.visit_function(value)
+        elif issubclass(kind, type):
+            self.visit_class(value)
+            self.waiting += [("__call__", _inherited(value, name)) for name in _CONSTRUCTORS]
+        elif issubclass(kind, ModuleType):
+            self.visit_module(value)
+        elif kind in METHODS:
+            self.note_library(value)
+            self.add(bound_object(value))
+            self.add(getattr(value, "__func__", None))
+        elif callable(value) and is_named(value):
+            self.note_library(value)
+        else:
+            self.visit_data(value)
+
+    def visit_data(self, data: object) -> None:
+        found: Any
+        for kind, found in contents(data, self.searched):
+            if kind == "path":
+                self.paths[found] = None
+            elif kind == "class":
+                self.visit_class(found)
+            else:
+                self.add(found)
+
+    def visit_function(self, func: FunctionType) -> None:
+        users = is_user_code(func)
+        self.note_module(home_of(func))
+        if not users:
+            self.note_library(func)
+            if package_of(home_of(func)) == "jupyflow":
+                self.builtin_nodes.append(func)
+                self.returns_row |= glimpse(func).returns_row
+                self.packages |= glimpse(func).packages
+            if is_named(func):
+                return
+        self.definitions[id(func)] = func
+        has_defaults = func.__defaults__ or func.__kwdefaults__
+        defaults = dict(default_variables(func)) if has_defaults else {}
+        for variable in defaults.values():
+            self.add(self.link(func, variable))
+        for name in attribute_names(func) if func.__dict__ else ():
+            self.add(self.link(func, attribute_variable(func, name)))
+        if users:
+            self.visit_body(func, defaults)
+        else:
+            for name in func.__code__.co_freevars:
+                self.add(self.link(func, closure_variable(func, name)))
+
+    def visit_body(self, func: FunctionType, defaults: dict[str, Variable]) -> None:
+        found = scan(func.__code__)
+        self.names |= found.names
+        self.paths.update(dict.fromkeys(found.paths))
+        self.reads_clock |= found.asks_for_now
+        self.returns_row |= landmarks.promises_row(func)
+        for module, taken in found.imports:
+            self.visit_import(absolute_name(module, func), taken)
+        for use in found.uses:
+            if use.scope == "import":
+                self.follow_import(func, use)
+            elif use.scope == "closure":
+                self.follow(func, closure_variable(func, use.name), use)
+            elif use.scope == "default":
+                if use.name in defaults:
+                    self.follow(func, defaults[use.name], use)
+            elif use.name in func.__globals__ or use.action == "store" or not _is_builtin(use.name):
+                self.follow(func, global_variable(func.__globals__, use.name), use)
+            else:
+                self.note_name(f"builtins.{use.name}")
+
+    def follow(self, func: FunctionType, variable: Variable, use: Use) -> None:
+        """Goes from a variable through the user's modules, to the attribute that the code uses."""
+        value, rest = self.link(func, variable), use.attributes
+        while rest and _has_plain_attribute(value, rest[0]):
+            self.note_module(value.__name__)
+            variable, rest = attribute_variable(value, rest[0]), rest[1:]
+            value = self.link(func, variable)
+        self.add(value)
+        if rest and issubclass(type(value), _DEFINITIONS):
+            if not _is_users(value):
+                self.note_library(value, rest)
+                return
+            variable, rest = attribute_variable(value, rest[0]), rest[1:]
+            value = variable.read()
+        if self.plainly_runs and _is_changed(value, rest, use):
+            self.variables.setdefault(variable)
+            self.changes[variable] = None
+
+    def follow_import(self, func: FunctionType, use: Use) -> None:
+        name = absolute_name(use.name, func)
+        if not is_user_module(name):
+            self.note_name(".".join((name, *use.attributes)))
+        elif name in sys.modules:
+            module = sys.modules[name]
+            self.follow(func, held_variable(f"module `{name}`", module), use)
+
+    def link(self, owner: object, variable: Variable) -> Any:
+        """Records that a definition reads a variable, and gives its value."""
+        self.links.append((owner, variable))
+        value = variable.read()
+        if _is_data(value):
+            self.variables.setdefault(variable)
+        return value
+
+    def visit_class(self, cls: type) -> None:
+        if id(cls) in self.definitions:
+            return
+        self.note_module(home_of(cls))
+        if is_named(cls):
+            self.returns_row |= cls is Row
+            return
+        self.definitions[id(cls)] = cls
+        for base in (*cls.__bases__, type(cls)):
+            self.visit_class(base)
+        for name in attribute_names(cls):
+            if not isinstance(vars(cls)[name], MemberDescriptorType | GetSetDescriptorType):
+                self.waiting.append((name, self.link(cls, attribute_variable(cls, name))))
+
+    def visit_module(self, module: ModuleType) -> None:
+        self.note_module(module.__name__)
+        if is_user_module(module.__name__):
+            self.definitions[id(module)] = module
+            for name in attribute_names(module):
+                self.waiting.append((name, self.link(module, attribute_variable(module, name))))
+
+    def visit_import(self, name: str, taken: tuple[str, ...]) -> None:
+        """Notes each module that an import statement would run: packages above it, too."""
+        if not is_user_module(name):
+            self.note_module(name)
+            return
+        parts = name.split(".")
+        above = [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
+        defined = getattr(sys.modules.get(name), "__dict__", {})
+        below = [f"{name}.{each}" for each in taken if each not in defined]
+        loaded_below = [f"{name}.{each}" for each in taken if f"{name}.{each}" in sys.modules]
+        for each in (*above, *below, *loaded_below):
+            if each in sys.modules:
+                self.imported.add(each)
+                self.note_module(each)
+            elif each not in self.unloaded and (spec := locate(each)) is not None:
+                self.imported.add(each)
+                if spec.origin is not None:
+                    self.visit_file(each, Path(spec.origin))
+
+    def visit_file(self, name: str, file: Path) -> None:
+        """Reads a module that is not loaded, and may not be run, for what it names."""
+        self.unloaded[name] = file
+        code = compile_file(file)
+        if code is None:
+            return
+        found = scan(code)
+        self.paths.update(dict.fromkeys(found.paths))
+        package = name if file.stem == "__init__" else name.rpartition(".")[0]
+        stand_in = FunctionType(code, {"__name__": name, "__package__": package})
+        imports = [(absolute_name(module, stand_in), taken) for module, taken in found.imports]
+        for module, taken in imports:
+            self.visit_import(module, taken)
+            if is_user_module(module):
+                self.waiting.append(("", sys.modules.get(module)))
+        for use in found.uses:
+            self.note_name(f"builtins.{use.name}")
+            # Its globals are not bound yet, so a name is tried against each library it imports.
+            for module, taken in imports:
+                if not is_user_module(module):
+                    rest = (use.name, *use.attributes) if use.name in taken else use.attributes
+                    self.note_name(".".join((module, *rest)))
+
+    def note_module(self, name: str | None) -> None:
+        if not is_user_module(name):
+            if (package := package_of(name)) is not None:
+                self.packages.add(package)
+        elif name in sys.modules:
+            self.modules.add(name)
+
+    def note_library(self, value: object, attributes: tuple[str, ...] = ()) -> None:
+        if not isinstance(value, ModuleType) and not is_user_module(home_of(value)):
+            self.note_module(home_of(value))
+        self.note_name(landmarks.dotted_name(value, attributes))
+
+    def note_name(self, name: str) -> None:
+        clock, row, doubt = _meaning(name)
+        self.reads_clock |= clock
+        self.returns_row |= row
+        self.doubt = self.doubt or doubt
+
+
+def compile_file(file: Path) -> CodeType | None:
+    """The code in a module's file; None if it is not Python source that compiles."""
+    if file.suffix not in SOURCE_SUFFIXES:
+        return None
+    try:
+        return _compile(file.read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return None
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(source: bytes) -> CodeType:
+    return compile(source, "<module>", "exec", dont_inherit=True)
+
+
+@functools.lru_cache(maxsize=4096)
+def _meaning(name: str) -> tuple[bool, bool, str | None]:
+    return landmarks.is_clock(name), landmarks.is_row(name), landmarks.doubt_about(name)
+
+
+def _is_builtin(name: str) -> bool:
+    return name in vars(builtins)
+
+
+def _is_users(definition: Any) -> bool:
+    if isinstance(definition, ModuleType):
+        return is_user_module(definition.__name__)
+    return not is_named(definition)
+
+
+def _has_plain_attribute(value: object, name: str) -> bool:
+    """Whether a value is a user's module, of which an attribute is no more than that global."""
+    if type(value) is not ModuleType or not is_user_module(value.__name__):
+        return False
+    return name in vars(value) or not ("__getattr__" in vars(value) or name == "__dict__")
+
+
+def _inherited(cls: type, name: str) -> object:
+    found = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+    inner = (unwrap(found) or (found,))[0]
+    return found if isinstance(inner, FunctionType) and is_user_code(inner) else None
+
+
+def _is_data(value: Any) -> bool:
+    kind = type(value)
+    if kind in ATOMS:
+        return True
+    if issubclass(kind, _DEFINITIONS):
+        return False
+    if kind in METHODS:
+        return _is_data(owner) if (owner := bound_object(value)) is not None else False
+    if not isinstance(value, functools.partial) and (inner := unwrap(value)) is not None:
+        return inner[0] is not None and _is_data(inner[0])
+    return not (callable(value) and is_named(value))
+
+
+def _is_mutator(value: Any) -> bool:
+    return (
+        type(value) in METHODS
+        and getattr(value, "__name__", "") in _MUTATORS
+        and _is_builtin_container(value.__self__)
+    )
+
+
+def _is_builtin_container(value: object) -> bool:
+    kind = type(value)
+    return issubclass(kind, _MUTABLE) and kind.__module__ in ("builtins", "collections")
+
+
+def _is_changed(value: object, attributes: tuple[str, ...], use: Use) -> bool:
+    """Whether a use changes a variable's value, of which it takes these further attributes."""
+    if attributes:
+        return attributes[0] in _MUTATORS and _is_builtin_container(value)
+    if use.action == "store item":
+        return _is_builtin_container(value)
+    return use.action == "store" or _is_mutator(value)
