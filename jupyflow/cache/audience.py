@@ -26,6 +26,7 @@ _SERVICE_THREAD = re.compile(
 class Listener(Protocol):
     """What hears of events for the steps of one task."""
 
+    thread: int  # on which its steps run
     position: Callable[[], int]  # the number of the running step, or a negative number
 
     def hear(self, step: int, notice: Notice, frame: FrameType, args: tuple[Any, ...]) -> None:
@@ -39,21 +40,23 @@ _deaf: set[int] = set()  # threads that are busy with an event, and cause more b
 
 
 def join(listener: Listener) -> tuple[Listener, ...]:
-    """Start telling a listener of this thread's events. Gives what `leave` needs."""
+    """Start telling a listener of this thread's events. Gives the listeners around it."""
     thread = threading.get_ident()
-    before = _by_thread.get(thread, ())
-    _by_thread[thread] = (*(before or _inherited()), listener)
+    around = _by_thread.get(thread) or _inherited()
+    _by_thread[thread] = (*around, listener)
     _by_context.set(_by_thread[thread])
     everyone.append(listener)
-    return before
+    return around
 
 
-def leave(listener: Listener, before: tuple[Listener, ...]) -> None:
+def leave(listener: Listener) -> None:
     """Stop telling a listener, on the thread where it joined."""
+    thread = threading.get_ident()
     everyone.remove(listener)
-    _by_context.set(_by_thread.pop(threading.get_ident())[:-1])
-    if before:
-        _by_thread[threading.get_ident()] = before
+    around = tuple(other for other in _by_thread.pop(thread) if other is not listener)
+    _by_context.set(around)
+    if any(other.thread == thread for other in around):
+        _by_thread[thread] = around
 
 
 def tell(notice: Notice, frame: FrameType, *args: Any) -> None:

@@ -24,7 +24,8 @@ _HOUSEKEEPING = re.compile(
         importlib\._bootstrap(_external)? | _frozen_importlib(_external)? | zipimport
       | importlib[._]metadata | sysconfig | linecache | inspect | traceback | gettext
       | mimetypes | zoneinfo | dateutil\.tz | pytz | platform | ctypes\.util | threadpoolctl
-      | (joblib\.externals\.)?loky\.backend\.context | numba\.core | numpy\.random\._pickle
+      | (joblib\.externals\.)?loky\.backend | joblib\.(_memmapping_reducer|disk|executor)
+      | numba\.core | numpy\.random\._pickle
       | matplotlib\.font_manager | ipykernel\.iostream | IPython\.core\.history
       | coverage | debugpy | _?pydevd?(_\w+)?
     )(\.|$)""",

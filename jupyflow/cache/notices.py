@@ -16,7 +16,7 @@ _PRESENCE_TESTS = frozenset({"exists", "lexists", "isfile", "isdir", "is_file", 
 # These say how and where a process runs, and differ between the kernel and its workers.
 _PLUMBING = re.compile(
     r".*(THREADS|THREADS_NUM)$|(LOKY|JOBLIB|DASK|JPY|JUPYFLOW|PYTEST|KMP|OMP|TQDM)_|_?PYTHON"
-    r"|(MPLBACKEND|COLUMNS|LINES|TERM|DISPLAY|WAYLAND_DISPLAY|(NO|FORCE)_COLOR|CLICOLOR.*)$"
+    r"|(MPLBACKEND|COLUMNS|LINES|TERM|(WAYLAND_)?DISPLAY|(NO|FORCE)_COLOR|CLICOLOR.*|ENABLE_IPC)$"
 )
 
 
@@ -28,7 +28,7 @@ def opened(ledger: Ledger, frame: FrameType, path: object, _mode: object, flags:
         ledger.write(name)
     elif flags & os.O_APPEND:
         ledger.append(name)
-    elif flags & (os.O_WRONLY | os.O_RDWR):
+    elif flags & os.O_CREAT or (flags & (os.O_WRONLY | os.O_RDWR) and os.path.exists(name)):
         ledger.update(name)
     else:
         ledger.read(name, callers.is_users(frame))
@@ -111,12 +111,18 @@ def mentioned(ledger: Ledger, frame: FrameType, path: object) -> None:
     if (name := _local(ledger, path)) is None:
         return
     takes_many = callers.module_of(frame).startswith(("pyarrow", "polars"))
-    if takes_many and _WILDCARD.search(name) and not os.path.exists(name):
+    is_writing = callers.is_writing(frame)
+    if not takes_many:
+        if not os.path.isdir(name):
+            ledger.expose((FILE, name), is_writing)
+    elif os.path.isdir(name):
+        ledger.expose((stamps.TREE, name), is_writing)
+    elif _WILDCARD.search(name) and not is_writing and not os.path.exists(name):
         ledger.depend((stamps.PATTERN, name))
-    elif not os.path.isdir(name):
-        ledger.expose((FILE, name), callers.is_writing(frame))
-    elif takes_many:
-        ledger.expose((stamps.TREE, name), callers.is_writing(frame))
+    else:
+        ledger.expose((FILE, name), is_writing)
+        if not is_writing:
+            ledger.read(name)
 
 
 def handed(ledger: Ledger, _: FrameType, path: object, mode: str) -> None:
@@ -202,7 +208,7 @@ def _local(ledger: Ledger, path: object) -> str | None:
             ledger.doubt(touches.CONNECTS)
             return None
         path = path[url.end() :]
-    return ledger.locate(path) if path else None
+    return ledger.locate(path)
 
 
 def _by_name(dir_fd: int | None) -> bool:

@@ -43,7 +43,7 @@ class Patches:
         for patch in patches:
             self._by_module.setdefault(patch.module, []).append(patch)
         self._sites: dict[Patch, _Site] = {}
-        self._known: dict[str, list[_Site]] = {}
+        self._known: dict[ModuleType, list[_Site]] = {}
         self._applied: dict[str, list[_Site]] = {}
         self._rebound: list[tuple[dict[str, Any], str, _Site]] = []
         self._holders = 0
@@ -93,19 +93,22 @@ class Patches:
             if self._holders:
                 self._apply(name)
 
-    def _apply(self, module: str) -> None:
+    def _apply(self, name: str) -> None:
+        if (module := sys.modules.get(name)) is None:
+            return
         sites = self._known.get(module)
-        if not sites or any(vars(site.owner).get(site.name) is not site.original for site in sites):
-            found = (self._site(patch) for patch in self._by_module[module])
-            sites = self._known[module] = [site for site in found if site]
+        if sites is None or not all(_is_untouched(site) for site in sites):
+            sites = [site for patch in self._by_module[name] if (site := self._site(module, patch))]
+            # Another thread may be importing the module, which then lacks some of its names.
+            if not getattr(getattr(module, "__spec__", None), "_initializing", False):
+                self._known[module] = sites
         for site in sites:
             setattr(site.owner, site.name, site.wrapper)
-        self._applied[module] = sites
+        self._applied[name] = sites
 
-    def _site(self, patch: Patch) -> _Site | None:
+    def _site(self, module: ModuleType, patch: Patch) -> _Site | None:
         """Find what a patch wraps. Another version of a library may lack it, or forbid changes."""
         holder, _, name = patch.path.rpartition(".")
-        module = sys.modules[patch.module]
         owner = getattr(module, holder, None) if holder else module
         original = getattr(owner, "__dict__", {}).get(name)
         if original is None or is_frozen(owner):
@@ -145,6 +148,10 @@ class _AnnouncingLoader(SourceFileLoader):
             module.__spec__.loader = self._usual
         self._usual.exec_module(module)
         self._announce(self.name)
+
+
+def _is_untouched(site: _Site) -> bool:
+    return vars(site.owner).get(site.name) is site.original
 
 
 def is_frozen(owner: object) -> bool:

@@ -72,6 +72,8 @@ class Ledger:
             if not isinstance(path, bytes | os.PathLike):
                 return None
             path = os.fsdecode(path)
+        if not path:
+            return None
         name = stamps.absolute(path)
         if name is not path and not os.path.isabs(path):
             self.depend(stamps.WORKING_FOLDER)
@@ -111,6 +113,8 @@ class Ledger:
             self.doubt(DEVICE)
         elif len(taken) > 1:
             self._read.add(path)
+            if self.touched.stamps.get((PRESENCE, path)) == stamps.A_FILE:
+                del self.touched.stamps[PRESENCE, path]
 
     def expose(self, subject: Subject, to_writer: bool = False, taken: Stamp | None = None) -> None:
         """Note that code which cannot be watched has a path, and may read or write it."""
@@ -122,14 +126,14 @@ class Ledger:
         """Note that a file is opened so that it can be both read and changed."""
         if self._stamping and os.path.exists(path):
             self.read(path)
-            self.expose((FILE, path))
+            self.expose((FILE, path), to_writer=True)
         else:
             self.write(path)
 
     def append(self, path: str) -> None:
         """Note that a file is added to, so that each run would leave it different."""
         if path not in self._created:
-            self.doubt(CHANGES_INPUT)
+            self._read.add(path)
         self.write(path)
 
     def write(self, path: str) -> None:
@@ -154,9 +158,9 @@ class Ledger:
 
     def rename(self, source: str, target: str) -> None:
         """Note that a file or a folder is about to be moved."""
-        if source not in self._created and (FILE, source) not in self._exposed:
-            self.doubt(CHANGES_INPUT)
         was_absent = self.touched.stamps.get((FILE, source)) == ABSENT
+        if source not in self._created and not was_absent:
+            self._read.add(source)
         self._existed.setdefault(source, not was_absent and os.path.lexists(source))
         self._created.add(source)
         inside = self._created if os.path.isdir(source) else ()
@@ -178,6 +182,10 @@ class Ledger:
     def _knows(self, path: str) -> bool:
         return (FILE, path) in self.touched.stamps
 
+    def _was_given(self, subject: Subject) -> bool:
+        """Tell a folder that the step was only given from one that a library read whole."""
+        return subject[0] == TREE and subject not in self._exposed
+
     def _find_unseen_writes(self) -> None:
         """Take a change as the step's own only if a writer had the path: others can write too."""
         found = self.touched.stamps
@@ -185,20 +193,21 @@ class Ledger:
             kind, path = subject[:2]
             if path in self._existed or (kind != FILE and not to_writer):
                 continue
-            if stamps.holds(subject, found[subject]):
+            if subject not in found or stamps.holds(subject, found[subject]):
                 continue
             self.touched.wrote = True
             if path in self._read:
                 self.doubt(CHANGES_INPUT if to_writer else "reads a file that changed meanwhile")
-            elif to_writer and kind == FILE:
-                self._existed[path] = found[subject] != ABSENT
+            elif to_writer and os.path.isdir(path):
+                del found[subject]
+                found[TREE, path] = stamps.stamp((TREE, path))
             elif to_writer:
-                found[subject] = stamps.stamp(subject)
+                self._existed[path] = found[subject] != ABSENT
 
     def _close_writes(self) -> None:
         now = {path: stamps.stamp((PRESENCE, path)) for path in self._existed}
         gone = {path for path in self._created if now[path] == ABSENT and not self._existed[path]}
-        lasting = [path for path in now if path not in gone]
+        lasting = [path for path in now if gone.isdisjoint(_lineage(path))]
         self._forget(gone, lasting)
         for path in lasting:
             self.touched.wrote |= self._existed[path] or now[path] != ABSENT
@@ -210,15 +219,12 @@ class Ledger:
         """Drop the stamps of temporary files, and of folders that turn out to be for output."""
         found = self.touched.stamps
         for subject in list(found):
-            kind, path = subject[:2]
+            path = subject[1]
             if gone and not gone.isdisjoint(_lineage(path)):
                 del found[subject]
-            elif kind == TREE and any(stamps.is_below(name, path) for name in lasting):
+            elif self._was_given(subject) and any(stamps.is_below(name, path) for name in lasting):
                 del found[subject]
                 self.depend((PRESENCE, path))
-        if gone:
-            self._read = {path for path in self._read if gone.isdisjoint(_lineage(path))}
-            lasting[:] = [path for path in lasting if gone.isdisjoint(_lineage(path))]
 
     def _stamp_output(self, path: str, sort: Stamp) -> None:
         found = self.touched.stamps

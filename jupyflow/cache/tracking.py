@@ -70,7 +70,7 @@ class Tracker:
 
     def __enter__(self) -> Self:
         hooks.install_audit_hook()
-        self._thread = threading.get_ident()
+        self.thread = threading.get_ident()
         self._outside = set(callers.stack(sys._getframe(1)))
         if self._memoised:
             with audience.unheard():
@@ -79,11 +79,11 @@ class Tracker:
             hooks.WRAPPERS.hold()
             if self._namespaces:
                 hooks.WRAPPERS.rebind("cv2", self._namespaces)
-        self._before = audience.join(self)
+        self._around = audience.join(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        audience.leave(self, self._before)
+        audience.leave(self)
         self._outside = set()
         if self._stamping:
             hooks.WRAPPERS.release()
@@ -113,6 +113,7 @@ class Tracker:
             ledger = self._ledgers.pop(step, None)
             touched = Touched() if ledger is None else ledger.close()
             touches.merge(touched, [memo.gather() for memo in self._memos])
+            self._pass_outwards(touched)
         if not touched:
             self.touched.pop(step, None)
             return None
@@ -155,11 +156,17 @@ class Tracker:
             self._trees[subject] = stamps.stamp(subject)
         ledger.depend(subject, self._trees[subject])
 
+    def _pass_outwards(self, touched: Touched) -> None:
+        """Tell the steps around this one of what raised no event, such as a path it was given."""
+        for outer in self._around:
+            if (step := outer.position()) >= 0:
+                outer.hear(step, _depend_on, sys._getframe(), (touched.stamps,))
+
     def _frames(self, frame: FrameType) -> Iterable[FrameType]:
         """Yield an event's frames, and those of the step if it is waiting for another thread."""
         yield from callers.stack(frame)
-        if threading.get_ident() != self._thread:
-            yield from callers.stack(sys._current_frames().get(self._thread))
+        if threading.get_ident() != self.thread:
+            yield from callers.stack(sys._current_frames().get(self.thread))
 
     def _settle(self) -> None:
         """Drop the hashes that are no longer needed, while their files are still in memory."""
