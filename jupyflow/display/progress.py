@@ -1,0 +1,173 @@
+"""A run's progress bar, in a notebook or on a terminal. It leaves nothing behind."""
+
+import contextvars
+import os
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from html import escape
+from typing import Any, Protocol, TextIO
+
+from jupyflow.display.style import ACCENT
+
+_PATIENCE = 1.0  # seconds of work before a bar that nobody asked for appears
+_REDRAW = 0.2  # seconds
+
+
+@dataclass(frozen=True)
+class _Status:
+    done: int
+    total: int
+    failed: int
+    elapsed: float
+    left: float | None
+
+    @property
+    def fraction(self) -> float:
+        return min(1.0, self.done / self.total) if self.total else 0.0
+
+    @property
+    def text(self) -> str:
+        parts = [f"{self.done:,} of {self.total:,} steps", _duration(self.elapsed)]
+        if self.left is not None:
+            parts.append(f"{_duration(max(1, self.left))} left")
+        return ", ".join(parts)
+
+
+def _duration(seconds: float) -> str:
+    """Give a time in its two largest units.
+
+    >>> _duration(4.2), _duration(125), _duration(7300)
+    ('4 s', '2 min 05 s', '2 h 01 min')
+    """
+    minutes, rest = divmod(round(min(seconds, 1e9)), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60:02} min"
+    return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+
+
+class _Surface(Protocol):
+    def draw(self, status: _Status) -> None: ...
+    def clear(self) -> None: ...
+
+
+class ProgressBar:
+    """Shows progress once `delay` seconds have passed. Any thread may update and close it."""
+
+    def __init__(self, opener: Callable[[], _Surface] | None, delay: float, at_once: bool) -> None:
+        self._opener = opener
+        self._due = delay
+        self._lock = threading.Lock()
+        self._surface = opener() if opener and at_once else None
+
+    def update(
+        self, done: int, total: int, failed: int, elapsed: float, left: float | None
+    ) -> None:
+        with self._lock:
+            if self._opener is None or elapsed < self._due:
+                return
+            self._due = elapsed + _REDRAW
+            try:
+                self._surface = self._surface or self._opener()
+                self._surface.draw(_Status(done, total, failed, elapsed, left))
+            except (OSError, ValueError):  # a closed terminal must not end the run
+                self._opener = self._surface = None
+
+    def close(self) -> None:
+        with self._lock:
+            surface, self._surface, self._opener = self._surface, None, None
+            if surface is not None:
+                surface.clear()
+
+
+def progress_bar(name: str, wanted: bool | None, background: bool) -> ProgressBar:
+    """Make a bar, on the thread that starts the run.
+
+    With `wanted=None` it appears after a second, and only in a notebook or on a terminal. A run in
+    the `background` outlives its cell, so its place below that cell is claimed now.
+    """
+    delay = 0.0 if wanted else _PATIENCE
+    shell = None if wanted is False else _kernel_shell()
+    if shell is not None:
+        return ProgressBar(
+            partial(_Cell, name, shell, contextvars.copy_context()), delay, background
+        )
+    if wanted or (wanted is None and _is_terminal(sys.stderr)):
+        # The stream is taken now, since it is replaced while steps run.
+        return ProgressBar(partial(_Terminal, name, sys.stderr), delay, False)
+    return ProgressBar(None, delay, False)
+
+
+def _kernel_shell() -> Any:
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    return shell if getattr(shell, "kernel", None) is not None else None
+
+
+def _is_terminal(stream: Any) -> bool:
+    try:
+        return bool(stream.isatty())
+    except (AttributeError, ValueError):
+        return False
+
+
+class _Cell:
+    """An output of a notebook's cell.
+
+    It starts and ends with no data, and nbval ignores updates, so nbval has nothing to compare.
+    """
+
+    def __init__(self, name: str, shell: Any, context: contextvars.Context) -> None:
+        self._name = name
+        # The kernel tells from the context which cell a message belongs to.
+        transient = {"display_id": os.urandom(16).hex()}
+        self._publish = partial(context.run, shell.display_pub.publish, transient=transient)
+        self._publish({})
+
+    def draw(self, status: _Status) -> None:
+        self._publish({"text/html": _html(self._name, status)}, update=True)
+
+    def clear(self) -> None:
+        self._publish({}, update=True)
+
+
+def _html(name: str, status: _Status) -> str:
+    failed = f'<b style="color:#e5483c">{status.failed:,} failed</b>' if status.failed else ""
+    return (
+        '<div style="display:flex;flex-wrap:wrap;align-items:center;gap:0 12px;'
+        "font:var(--jp-ui-font-size1,13px)/2 var(--jp-ui-font-family,system-ui,sans-serif);"
+        f'font-variant-numeric:tabular-nums"><b style="font-weight:600">{escape(name)}</b>'
+        f'<div role="progressbar" aria-valuenow="{status.fraction * 100:.0f}" '
+        'style="width:220px;height:6px;border-radius:3px;background:#8884;overflow:hidden">'
+        f'<div style="width:{status.fraction:.1%};height:100%;background:{ACCENT}"></div></div>'
+        f'<span style="opacity:.7">{status.text}</span>{failed}</div>'
+    )
+
+
+class _Terminal:
+    def __init__(self, name: str, stream: TextIO) -> None:
+        from tqdm import tqdm  # type: ignore[import-untyped,unused-ignore]
+
+        class Bar(tqdm):  # type: ignore[misc,type-arg,unused-ignore]
+            monitor_interval = 0  # tqdm's watching thread would outlive the run
+
+        Bar.set_lock(threading.RLock())  # its own lock starts a process on some systems
+        layout = "{desc} {percentage:3.0f}%|{bar}| {unit}"
+        self._bar = Bar(
+            desc=name,
+            total=1,
+            unit="",
+            file=stream,
+            leave=False,
+            bar_format=layout,
+            dynamic_ncols=True,
+        )
+
+    def draw(self, status: _Status) -> None:
+        self._bar.n = status.fraction
+        self._bar.unit = status.text + (f", {status.failed:,} failed" if status.failed else "")
+        self._bar.refresh()
+
+    def clear(self) -> None:
+        self._bar.close()
