@@ -117,7 +117,7 @@ def _number_type(items: list[Any], kinds: set[type]) -> np.dtype[Any] | None:
 
 def _is_number(kind: type) -> bool:
     return kind in (int, float, complex) or (
-        issubclass(kind, np.number) and kind is not np.timedelta64
+        issubclass(kind, np.number) and not issubclass(kind, np.timedelta64)
     )
 
 
@@ -167,7 +167,8 @@ def _joined(frames: list[pd.DataFrame], name: Any) -> "pd.Series[Any]":
     parts = [frame[name] if name in frame.columns else None for frame in frames]
     present = [part for part in parts if part is not None]
     if len(present) == len(parts) and len({part.dtype for part in present}) == 1:
-        return pd.concat(present, ignore_index=True)
+        whole: pd.Series[Any] = pd.concat(present, ignore_index=True)
+        return whole
     cells = (
         [None] * len(frame) if part is None else cells_of(part)
         for frame, part in zip(frames, parts, strict=True)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.errors import InputError
-from jupyflow.data.grid import Grid, rounds
 from jupyflow.data.kinds import fields_of, is_group, is_record
+from jupyflow.data.lattice import Lattice, rounds
 from jupyflow.data.spreading import beside, cells_by_field, exact_series
 
 _SHAPED = (np.ndarray, list, tuple, xr.DataArray, pd.Series)
@@ -21,7 +21,7 @@ _WAY_OUT = "Crop or pad them to one shape, or use to_frame() or .values."
 
 def stack(annotations: Annotations, values: Sequence[Any]) -> xr.DataArray | xr.Dataset:
     """Give a Dataset for values with named fields, and a DataArray for others."""
-    stacker = _Stacker(annotations, Grid.of(annotations))
+    stacker = _Stacker(annotations, Lattice.of(annotations))
     items = list(values)
     kinds = set(map(type, items))
     if any(issubclass(kind, pd.DataFrame | xr.Dataset) or _may_be_group(kind) for kind in kinds):
@@ -52,13 +52,13 @@ def _opened(value: Any, outer: Annotations) -> Any:
 @dataclass(frozen=True)
 class _Stacker:
     annotations: Annotations
-    grid: Grid
+    lattice: Lattice
 
     def coordinates(self, result: xr.DataArray | xr.Dataset) -> dict[str, Any]:
-        found: dict[str, Any] = {axis.name: axis.labels for axis in self.grid.axes}
+        found: dict[str, Any] = {axis.name: axis.labels for axis in self.lattice.axes}
         for name in self.annotations.names[len(self.annotations.keys) :]:
             if name not in result.dims:
-                found[name] = self.grid.coordinate(self.annotations.columns[name])
+                found[name] = self.lattice.coordinate(self.annotations.columns[name])
         return found
 
     def dataset(self, fields: Mapping[Any, list[Any]]) -> xr.Dataset:
@@ -78,18 +78,20 @@ class _Stacker:
 
     def array(self, items: list[Any], name: str) -> xr.DataArray:
         if not any(issubclass(kind, _SHAPED) for kind in set(map(type, items))):
-            data = self.grid.fill(np.arange(len(items)), exact_series(items).to_numpy())
-            return xr.DataArray(data, dims=self.grid.dims, name=name)
+            data = self.lattice.fill(np.arange(len(items)), exact_series(items).to_numpy())
+            return xr.DataArray(data, dims=self.lattice.dims, name=name)
         present = {row: item for row, item in enumerate(items) if item is not None}
         if all(isinstance(item, xr.DataArray | pd.Series) for item in present.values()):
             return self._labelled(present, name)
         data = self._filled({row: _as_array(item) for row, item in present.items()}, name)
-        own = [f"dim_{i}" for i in range(data.ndim - len(self.grid.dims))]
-        return xr.DataArray(data, dims=[*self.grid.dims, *beside(own, self.grid.dims)], name=name)
+        own = [f"dim_{i}" for i in range(data.ndim - len(self.lattice.dims))]
+        return xr.DataArray(
+            data, dims=[*self.lattice.dims, *beside(own, self.lattice.dims)], name=name
+        )
 
     def _filled(self, arrays: Mapping[int, NDArray[Any]], name: str) -> NDArray[Any]:
         self._check_alike({row: array.shape for row, array in arrays.items()}, name, "shape")
-        return self.grid.fill(np.array(list(arrays)), list(arrays.values()))
+        return self.lattice.fill(np.array(list(arrays)), list(arrays.values()))
 
     def _check_alike(self, traits: Mapping[int, Any], name: str, what: str) -> None:
         first = next(iter(traits))
@@ -115,7 +117,7 @@ class _Stacker:
             if all(np.array_equal(array.attrs.get(key), value) for array in arrays.values())  # type: ignore[arg-type]
         }
         kept = {key: coord for key, coord in coords.items() if coord is not None}
-        return xr.DataArray(data, kept, (*self.grid.dims, *first.dims), name, attrs)
+        return xr.DataArray(data, kept, (*self.lattice.dims, *first.dims), name, attrs)
 
     def _apart(self, item: "xr.DataArray | pd.Series[Any]") -> xr.DataArray:
         """Keep a value's own dimensions and coordinates apart from the annotations."""
@@ -127,7 +129,7 @@ class _Stacker:
         if names == own:
             return item
         # `split` leaves a key behind as a coordinate with no dimension.
-        split = [key for key in self.grid.dims if key in item.coords and not item[key].ndim]
+        split = [key for key in self.lattice.dims if key in item.coords and not item[key].ndim]
         renamed = {
             old: new for old, new in zip(own, names, strict=True) if old not in (new, *split)
         }
@@ -162,7 +164,7 @@ class _Stacker:
         if name in first.dims or any(other.dims != first.dims for other in found.values()):
             return None
         data = self._filled({row: coord.to_numpy() for row, coord in found.items()}, str(name))
-        return xr.Variable((*self.grid.dims, *first.dims), data, first.attrs)
+        return xr.Variable((*self.lattice.dims, *first.dims), data, first.attrs)
 
 
 def _union(indexes: list[Any]) -> Any:

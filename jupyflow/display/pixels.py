@@ -55,7 +55,7 @@ def _is_labels(plane: NDArray[Any]) -> bool:
     if plane.itemsize <= 2 and (lines.min() > 0 or left[inside].min() == left[inside].max() > 1):
         return False  # a camera's image with no black in it, or a mask of 0 and 255
     steps = np.abs(left - right)[inside]
-    gentle = np.count_nonzero(steps == 1) / max(1, np.count_nonzero(left != right))
+    gentle = np.count_nonzero(steps == 1) / (np.count_nonzero(left != right) or 1)
     return bool(np.mean(steps == 0) > 0.7 and gentle < 0.5)
 
 

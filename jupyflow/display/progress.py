@@ -122,7 +122,8 @@ class _Cell:
         self._name = name
         # The kernel tells from the context which cell a message belongs to.
         transient = {"display_id": os.urandom(16).hex()}
-        self._publish = partial(context.run, shell.display_pub.publish, transient=transient)
+        publish = partial(shell.display_pub.publish, transient=transient)
+        self._publish: Callable[..., object] = partial(context.run, publish)
         self._publish({})
 
     def draw(self, status: _Status) -> None:
