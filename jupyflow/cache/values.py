@@ -12,6 +12,7 @@ from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
 from xxhash import xxh3_128_digest
 
 from jupyflow.cache.folding import Description, Parts, Undigestable, fold
@@ -90,7 +91,7 @@ class Values:
                 note_paths(described.values, paths)
         elif type(value) in _PLAIN:
             note_paths((*value, *value.values()) if type(value) is dict else value, paths)
-        elif type(value).__module__ == "numpy" and value.dtype.kind == "U":
+        elif isinstance(value, np.ndarray | np.str_) and value.dtype.kind == "U":
             note_paths(value.ravel().tolist(), paths)
 
     def take_apart(self, value: Any) -> Description:

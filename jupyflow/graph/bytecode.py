@@ -210,6 +210,8 @@ def _stores_item(ops: list[_Op], start: int) -> bool:
             return True
         if depth > 1 and op[:2] == ("COPY", depth) == ops[at + 1][:2]:
             return True
+        if op.kind in ("COPY", "SWAP") and op.argument >= depth:
+            return False
         depth += op.effect
         if depth < 2 or op.kind == "jump" or op.kind.lower().startswith(("store", "return")):
             return False
