@@ -3,9 +3,11 @@
 from marshal import dumps
 from typing import Any
 
+import numpy as np
 from xxhash import xxh3_128_digest
 
 from jupyflow.cache.folding import MARSHAL_VERSION, Undigestable, fold
+from jupyflow.cache.objects import describer_for
 from jupyflow.cache.states import describe_state
 from jupyflow.cache.values import Memo, Paths, Values, note_paths
 from jupyflow.graph.contents import ATOMS
@@ -13,6 +15,7 @@ from jupyflow.graph.paths import might_be_path
 
 __all__ = ["Undigestable", "digest", "state_digest"]
 
+_NUMBERS = frozenset(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")
 _all_atoms = ATOMS.issuperset
 
 
@@ -48,6 +51,10 @@ def digest(value: Any, paths: Paths | None = None, memo: Memo | None = None) -> 
         if paths is not None:
             note_paths(items, paths)
         return xxh3_128_digest(dumps(value, MARSHAL_VERSION))
+    if (kind is np.ndarray or kind in _NUMBERS) and value.dtype.kind in "biufc":
+        described = describer_for(kind)(value)
+        if isinstance(described, bytes):
+            return xxh3_128_digest(described)
     return Values(paths, {} if memo is None else memo).digest(value)
 
 

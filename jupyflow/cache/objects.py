@@ -15,7 +15,7 @@ import numpy as np
 from jupyflow.cache.arrays import ARRAYS, LAZY, describe_array
 from jupyflow.cache.folding import MARSHAL_VERSION, Description, Parts, Undigestable
 from jupyflow.graph.contents import ATOMS
-from jupyflow.graph.wrappers import own_attributes
+from jupyflow.graph.wrappers import is_global_generator, own_attributes
 
 Describer = Callable[[Any], Description]
 _T = TypeVar("_T")
@@ -34,6 +34,7 @@ _OPAQUE = {
     " xarray.BackendArray dask.Array nibabel.ArrayProxy",
     "a lazy value, which only points at data": "dask.DaskMethodsMixin dask.FrameBase"
     " distributed.Future polars.LazyFrame pyarrow.Dataset _duckdb.DuckDBPyRelation",
+    "a compiled library": "ctypes.CDLL",
     "a generator": "builtins.generator builtins.coroutine builtins.async_generator",
     "a queue": "queue.Queue _queue.SimpleQueue multiprocessing.Queue",
     "a thread or process": "threading.Thread subprocess.Popen multiprocessing.BaseProcess"
@@ -118,6 +119,11 @@ def _environment(environment: Any) -> Description:
     return b"\0environment" if environment is os.environ else describe_reduced(environment)
 
 
+def _generator(generator: Any) -> Description:
+    # SciPy's distributions hold the global one. Draws from that are watched for separately.
+    return b"\0global generator" if is_global_generator(generator) else describe_reduced(generator)
+
+
 def _text_file(file: Any) -> Description:
     if any(file is stream for stream in standard_streams()):
         return b"\0standard stream"
@@ -162,6 +168,7 @@ _BY_NAME: dict[str, Describer] = {
     "itertools.count": _as(repr),
     "logging.Logger": _only("name"),
     "logging.LoggerAdapter": _only("logger"),
+    "numpy.RandomState": _generator,
     "os._Environ": _environment,
     "pathlib.PurePath": _as(str),
     "re.Pattern": _only("pattern", "flags"),

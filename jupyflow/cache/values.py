@@ -17,7 +17,7 @@ from xxhash import xxh3_128_digest
 
 from jupyflow.cache.folding import Description, Parts, Undigestable, fold
 from jupyflow.cache.instructions import code_digest
-from jupyflow.cache.objects import LOCK, describer_for
+from jupyflow.cache.objects import LOCK, describer_for, per_class
 from jupyflow.cache.part_names import (
     goes_by_own_name,
     innermost,
@@ -96,13 +96,15 @@ class Values:
 
     def take_apart(self, value: Any) -> Description:
         kind = type(value)
-        if kind in _PLAIN:
+        if _is_only_data(kind):
             return describer_for(kind)(value)
         if issubclass(kind, ModuleType):
             name = value.__name__
-            return self.definition(value) if is_user_module(name) else _by_name(name, "")
+            return self.definition(value) if is_user_module(name) else self.named(name, "")
         if kind in METHODS:
-            return _method(value)
+            return self.method(value)
+        if kind is np.ufunc and unwrap(value) is None:
+            return self.named(home_of(value), value.__name__)
         if callable(value) and _has_name(value):
             return self.installed(value)
         if not hasattr(kind, "__jupyflow_digest__") and (inner := unwrap(value)) is not None:
@@ -111,8 +113,22 @@ class Values:
             return self.definition(value)
         return b"\0code %b" % code_digest(value) if kind is CodeType else describer_for(kind)(value)
 
+    def named(self, module: str | None, name: str) -> bytes:
+        """Something in an installed package, or in Python itself."""
+        package = package_of(module)
+        return b"\0name %a %a %a" % (module, name, version_of(package) if package else PYTHON)
+
+    def method(self, method: Any) -> Description:
+        if (owner := bound_object(method)) is not None:
+            inner = method.__func__ if type(method) is MethodType else method.__name__
+            return Parts(b"method", (owner, inner))
+        module = home_of(method) or ""
+        if is_user_module(module) and hasattr(sys.modules.get(module), "__file__"):
+            return Parts(b"compiled", (module, method.__name__, _compiled_digest(module)))
+        return self.named(module, method.__qualname__)
+
     def installed(self, value: Any) -> Description:
-        name = _by_name(value.__module__, value.__qualname__)
+        name = self.named(value.__module__, value.__qualname__)
         if isinstance(value, FunctionType) and package_of(home_of(value)) == "jupyflow":
             return name + _builtin_digest(value)
         return name
@@ -169,11 +185,12 @@ class _Survey(Values):
                 raise
             return b"\0lock"
 
-    def installed(self, value: Any) -> Description:
-        if package_of(value.__module__) in self.reach.packages:
+    def named(self, module: str | None, name: str) -> bytes:
+        package = package_of(module)
+        if package is None or package in self.reach.packages:
             # The version is a part of its own.
-            return b"\0name %a %a" % (value.__module__, value.__qualname__)
-        return super().installed(value)
+            return b"\0name %a %a" % (module, name)
+        return super().named(module, name)
 
     def definition(self, value: object) -> Description:
         return self.labels.get(id(value)) or super().definition(value)
@@ -190,7 +207,7 @@ class _Survey(Values):
         for name, file in self.reach.unloaded:
             self.add_file(name, file)
         parts = {
-            name: xxh3_128_digest(b"".join(sorted(digests)))
+            name: xxh3_128_digest(b"".join(sorted(set(digests))))
             for name, digests in sorted(self.parts.items())
         }
         whole = [name.encode() + digest for name, digest in parts.items()] + sorted(self.wiring)
@@ -269,25 +286,15 @@ class _Survey(Values):
             self.doubt = self.doubt or f"module `{name}` cannot be read"
 
 
+@per_class
+def _is_only_data(kind: type) -> bool:
+    """Whether values of a class are neither code nor wrappers around it."""
+    acts_as_code = any("__call__" in vars(base) or "__get__" in vars(base) for base in kind.__mro__)
+    return not (acts_as_code or issubclass(kind, ModuleType | CodeType))
+
+
 def _has_name(value: object) -> bool:
     return is_named(value) and not (isinstance(value, FunctionType) and is_user_code(value))
-
-
-def _by_name(module: str | None, name: str) -> bytes:
-    package = package_of(module)
-    return b"\0name %a %a %a" % (module, name, version_of(package) if package else PYTHON)
-
-
-def _method(method: Any) -> Description:
-    owner = bound_object(method)
-    if owner is None:
-        module = method.__module__ or type(method.__self__).__module__
-        if is_user_module(module) and hasattr(sys.modules.get(module), "__file__"):
-            return Parts(b"compiled", (module, method.__name__, _compiled_digest(module)))
-        return _by_name(module, method.__qualname__)
-    return Parts(
-        b"method", (owner, method.__func__ if type(method) is MethodType else method.__name__)
-    )
 
 
 def _compiled_digest(module: str) -> bytes:

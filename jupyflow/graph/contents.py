@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import compress
 from pathlib import PurePath
 from types import FunctionType, MappingProxyType, ModuleType
+from typing import Any
 
 from jupyflow.graph.origins import is_user_code
 from jupyflow.graph.paths import might_be_path
@@ -69,12 +70,14 @@ def _unseen(group: list[object], seen: dict[int, object]) -> list[object]:
     return list(fresh.values())
 
 
-def _elements(group: list[object], kind: type) -> list[object]:
-    if kind in _PLAIN and len(group) == 1 and len(group[0]) <= _LARGE:  # type: ignore[arg-type]
+def _elements(group: list[Any], kind: type) -> list[object]:
+    if kind in _PLAIN and len(group) == 1 and len(group[0]) <= _LARGE:
         return gc.get_referents(*group)
     if kind in _PLAIN and (len(group) == 1 or len(group) > _LARGE):
         # The collector does not track a tuple or dict that holds only numbers and texts.
         group = list(filter(gc.is_tracked, group))
+    if kind is list and len(group) == 1 and ATOMS.issuperset(map(type, group[0])):
+        return []
     found = gc.get_referents(*group)
     if kind not in _PLAIN:
         return [item for item in found if item is not kind]

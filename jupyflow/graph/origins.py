@@ -7,7 +7,10 @@ import os
 import site
 import sys
 import sysconfig
-from types import FunctionType
+from types import BuiltinFunctionType, FunctionType
+from typing import Any
+
+import numpy as np
 
 _HEAP_TYPE = 1 << 9
 _IMMUTABLE_TYPE = 1 << 8
@@ -42,6 +45,9 @@ def home_of(obj: object) -> str | None:
     """The name of the module that defines something, whatever `functools.wraps` claims."""
     if isinstance(obj, FunctionType):
         name = obj.__globals__.get("__name__")
+    elif type(obj) in (BuiltinFunctionType, np.ufunc) and not getattr(obj, "__module__", None):
+        is_method = getattr(obj, "__self__", None) is not None
+        name = (None if is_method else _exporter(obj)) or type(obj).__module__
     else:
         name = getattr(obj, "__module__", None) or type(obj).__module__
     return name if isinstance(name, str) else None
@@ -86,6 +92,19 @@ def locate(name: str) -> importlib.machinery.ModuleSpec | None:
         return importlib.machinery.PathFinder.find_spec(name, above.submodule_search_locations)
     except (ImportError, ValueError, AttributeError, KeyError):
         return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _exporter(func: Any) -> str | None:
+    """The package of a compiled function that does not say, as OpenCV's and SciPy's do not."""
+    holders = [
+        name
+        for name, module in list(sys.modules.items())
+        if type(module) is type(sys) and vars(module).get(func.__name__) is func
+    ]
+    # Others may have imported it. The first to hold it is the one that made it.
+    installed = (package_of(name) for name in holders)
+    return next((package for package in installed if package is not None), None)
 
 
 def _judge(name: str) -> bool:

@@ -16,6 +16,8 @@ from pathlib import Path, PurePath
 from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from jupyflow.data.row import Row
 from jupyflow.graph import landmarks
 from jupyflow.graph.bytecode import Use, scan
@@ -141,13 +143,13 @@ class _Walk:
                 self.returns_row |= glimpse(root).returns_row
         elif isinstance(root, METHODS):
             owner = bound_object(root)
-            variable = self.hold(f"`self` (a {type(owner).__name__})", owner)
+            variable = self.hold(f"its own `{type(owner).__name__}` object", owner)
             if variable is not None and _is_mutator(root):
                 self.changes[variable] = None
             if hasattr(root, "__func__"):
                 self.add_root(root.__func__)
         elif callable(root) and not isinstance(root, type) and not is_named(root):
-            self.hold(f"`self` (a {type(root).__name__})", root)
+            self.hold(f"its own `{type(root).__name__}` object", root)
             if isinstance(type(root).__call__, FunctionType):
                 self.add_root(type(root).__call__)
 
@@ -217,7 +219,7 @@ class _Walk:
             self.note_library(value)
             self.add(bound_object(value))
             self.add(getattr(value, "__func__", None))
-        elif callable(value) and is_named(value):
+        elif kind is np.ufunc or (callable(value) and is_named(value)):
             self.note_library(value)
         else:
             self.visit_data(value)
@@ -322,8 +324,15 @@ class _Walk:
         for base in (*cls.__bases__, type(cls)):
             self.visit_class(base)
         for name in attribute_names(cls):
-            if not isinstance(vars(cls)[name], MemberDescriptorType | GetSetDescriptorType):
-                self.waiting.append((name, self.link(cls, attribute_variable(cls, name))))
+            member, variable = vars(cls)[name], attribute_variable(cls, name)
+            if isinstance(member, MemberDescriptorType | GetSetDescriptorType):
+                continue
+            self.waiting.append((name, member))
+            if name.startswith("__"):
+                # What a class builder records, such as a dataclass's fields, is no step's state.
+                self.links.append((cls, variable))
+            else:
+                self.link(cls, variable)
 
     def visit_module(self, module: ModuleType) -> None:
         self.note_module(module.__name__)
@@ -446,7 +455,7 @@ def _is_data(value: Any) -> bool:
         return _is_data(owner) if (owner := bound_object(value)) is not None else False
     if not isinstance(value, functools.partial) and (inner := unwrap(value)) is not None:
         return inner[0] is not None and _is_data(inner[0])
-    return not (callable(value) and is_named(value))
+    return not (kind is np.ufunc or (callable(value) and is_named(value)))
 
 
 def _is_mutator(value: Any) -> bool:

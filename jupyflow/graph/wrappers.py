@@ -54,12 +54,14 @@ def own_attributes(value: object) -> dict[str, Any]:
 def bound_object(method: Any) -> object | None:
     """The `self` of a method; None for a function of a module, as `math.sin` and `random.seed`."""
     owner: object = method.__self__
-    hidden = (
-        vars(random).get("_inst"),
-        getattr(sys.modules.get("numpy.random.mtrand"), "_rand", 0),
-    )
     is_module = isinstance(owner, type(sys)) and not isinstance(method, MethodType)
-    return None if is_module or any(owner is generator for generator in hidden) else owner
+    return None if is_module or is_global_generator(owner) else owner
+
+
+def is_global_generator(value: object) -> bool:
+    """Whether a value is the generator behind `random.random` or `np.random.rand`."""
+    numpys = getattr(sys.modules.get("numpy.random.mtrand"), "_rand", random)
+    return value is vars(random)["_inst"] or value is numpys
 
 
 def _implementations(func: FunctionType) -> tuple[object, ...] | None:

@@ -90,7 +90,7 @@ def distinct_values():
         *(frame().rename(columns={"a": "b"}), with_attrs(frame()), frame().rename_axis("i")),
         *(frame()["a"], frame()["a"].rename("b"), pd.Series(["a", None]), pd.Series(["a", "None"])),
         *(pd.Series([0, None], dtype="Int8"), pd.Series([0, 0], dtype="Int8"), pd.NA, pd.NaT),
-        *(pd.Categorical("a b".split()), pd.Categorical("a b".split(), categories=["b", "a"])),
+        *(pd.Categorical(["a", "b"]), pd.Categorical(["a", "b"], categories=["b", "a"])),
         *(pd.date_range("2020", periods=2, tz=zone) for zone in (None, "UTC", "Europe/London")),
         *(pd.MultiIndex.from_tuples([(1, 2)]), pd.interval_range(0, 2), pd.Timestamp("2020")),
         *(xr.DataArray(GRID), xr.DataArray(GRID, dims=("y", "x")), xr.DataArray(GRID, name="a")),

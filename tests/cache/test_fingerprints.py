@@ -297,3 +297,15 @@ def test_a_connection_among_the_globals_is_cause_for_doubt():
 def test_paths_are_listed_from_large_globals_too():
     step = defined("FILES = [f'{n}.tif' for n in range(2000)]; step = lambda: (FILES, 'a.csv')")
     assert {"1999.tif", "a.csv"} <= set(fingerprint(step).paths)
+
+
+@pytest.mark.parametrize(
+    ("module", "name"), [("scipy.special", "erf"), ("scipy.stats", "norm"), ("cv2", "blur")]
+)
+def test_what_is_imported_from_a_package_brings_its_version_and_nothing_random(module, name):
+    pytest.importorskip(module)
+    step = defined(f"from {module} import {name} as f; step = lambda x: f(x)")
+    before = fingerprint(step)
+    np.random.rand()
+    assert changed(before, fingerprint(step)) == set()
+    assert f"package {module.partition('.')[0]}" in before.parts

@@ -156,7 +156,7 @@ STATE = """
         ("class A:\n def __init__(self): seen.clear()\nstep = lambda: A()", "global `seen`"),
         ("add = seen.append; step = lambda x: add(x)", "global `add`"),
         (
-            "def make():\n k = 0\n def step():\n  nonlocal k\n  k += 1\n return step\nstep = make()",
+            "def make(k):\n def f():\n  nonlocal k\n  k += 1\n return f\nstep = make(0)",
             "closure `k`",
         ),
     ],
