@@ -15,6 +15,8 @@ def typed_column(texts: Sequence[str]) -> list[Annotation]:
     >>> typed_column(["3", "", "-0.5"]), typed_column(["01", "2"])
     ([3.0, None, -0.5], ['01', '2'])
     """
+    if not _LINES_OF_NUMBERS.fullmatch(next(filter(None, texts), "") + "\n"):
+        return typed(texts)
     distinct = dict.fromkeys(texts)
     distinct.pop("", None)
     numbers = _numbers(list(distinct))
@@ -31,7 +33,7 @@ def _numbers(distinct: list[str]) -> list[float] | None:
         return None
     whole = "." not in lines and "e" not in lines
     long = max(map(len, distinct)) > _EXACT_LENGTH
-    if whole and long:
+    if (whole and long) or "-0\n" in lines:
         return None
     numbers: list[float] = list(map(int if whole else float, distinct))
     if long:

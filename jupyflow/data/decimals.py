@@ -5,9 +5,9 @@ import re
 from jupyflow.data.errors import InputError
 from jupyflow.data.grid import Body, Grid
 
-_NUMBER = r"-?+[0-9]++(?:[.,][0-9]++)?+(?:[eE][-+][0-9]++)?+"
+_NUMBER = r"[-\N{MINUS SIGN}]?+[0-9]++(?:[.,][0-9]++)?+(?:[eE][-+][0-9]++)?+"
 _LINES_OF_NUMBERS = re.compile(rf"(?:{_NUMBER})?+(?:\n(?:{_NUMBER})?+)*+")
-_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_THOUSANDS = re.compile(r"[-\N{MINUS SIGN}]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 def with_decimal_points(grid: Grid, body: Body, separator: str) -> dict[str, list[str]]:

@@ -5,22 +5,26 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from jupyflow.data.column import objects
 from jupyflow.data.columnwise import typed_column
 from jupyflow.data.decimals import with_decimal_points
 from jupyflow.data.errors import InputError
-from jupyflow.data.grid import MAX_BYTES, Grid, body_of
+from jupyflow.data.grid import MAX_BYTES, Body, Grid, body_of
 from jupyflow.data.guarding import unguard
-from jupyflow.data.header import Cells, is_filled
+from jupyflow.data.header import Cells, is_filled, stripped
+from jupyflow.data.long_text import distinct_cells
 
 # In order of preference, since a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;,"
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?:\r\n|\r|\n)', re.IGNORECASE)
 _SAMPLE_LINES = 200
+_LONG_LINES = 1000
 _SAMPLE_CHARACTERS = 1_000_000
 _ONE_DECIMAL_COLUMN = re.compile(r"\s*[^,;\t\n]+(?:\n+ *-?[0-9]++(?:,[0-9]++)?+ *+)++\s*")
 _SAVE_AS = 'In Excel, save it as "CSV UTF-8" or as .xlsx.'
@@ -28,13 +32,42 @@ _SAVE_AS = 'In Excel, save it as "CSV UTF-8" or as .xlsx.'
 
 def read_delimited(file: Path, convert: bool) -> dict[str, list[Any]]:
     """Read a text file as columns by header."""
-    grid, separator = text_grid(file, convert)
+    with _long_cells():
+        grid, text, separator = _opened(file, convert)
+        if convert and text.count("\n") > _LONG_LINES:
+            with suppress(InputError):  # the whole grid tells the line
+                if columns := _read_long(replace(grid, rows=[]), text, separator):
+                    return columns
+        _fill(grid, text, separator, convert)
     body = body_of(grid, tidy=convert)
-    if not convert:
-        return {
-            unguard(name): [unguard(cell) or None for cell in cells]
-            for name, cells in body.columns.items()
-        }
+    if convert:
+        return _converted(grid, body, separator)
+    return {
+        unguard(name): [unguard(cell) or None for cell in cells]
+        for name, cells in body.columns.items()
+    }
+
+
+def _read_long(head: Grid, text: str, separator: str) -> dict[str, list[Any]] | None:
+    """Find the header in the first lines, and convert each distinct cell below it once."""
+    _fill(head, "\n".join(text.split("\n", _LONG_LINES)[:-1]), separator, tidy=True)
+    first = body_of(head, tidy=True)
+    names = list(first.columns)
+    if not first.rows or names != stripped(head.rows[first.top]):
+        return None
+    below = text.split("\n", head.number(first.top + 1) - head.skipped - 1)[-1]
+    columns = distinct_cells(below, separator, names)
+    if columns is None:
+        return None
+    distinct = {name: cells for name, (cells, _) in zip(names, columns, strict=True)}
+    converted = _converted(head, Body(distinct, first.top, range(len(below))), separator)
+    return {
+        name: values if len(values) == len(codes) else objects(values)[codes].tolist()
+        for (name, values), (_, codes) in zip(converted.items(), columns, strict=True)
+    }
+
+
+def _converted(grid: Grid, body: Body, separator: str) -> dict[str, list[Any]]:
     pointed = with_decimal_points(grid, body, separator)
     return {
         unguard(name): _values(cells, pointed.get(name)) for name, cells in body.columns.items()
@@ -42,29 +75,27 @@ def read_delimited(file: Path, convert: bool) -> dict[str, list[Any]]:
 
 
 def _values(cells: list[str], pointed: list[str] | None) -> list[Any]:
+    joined = "".join(cells)
+    if "\N{MINUS SIGN}" in joined:
+        pointed = [cell.replace("\N{MINUS SIGN}", "-") for cell in pointed or cells]
     values = typed_column(pointed or cells)
-    if not isinstance(next(filter(None, values), None), str):
+    if not isinstance(next((value for value in values if value is not None), None), str):
         return values
     # A guard is removed last, since it marks a cell such as '-5 as text.
-    if pointed or "'" in "".join(cells):
+    if pointed or "'" in joined:
         return [unguard(cell) or None for cell in cells]
     return values
 
 
-def text_grid(file: Path, tidy: bool) -> tuple[Grid, str]:
-    """Split a text file into cells, and give its separator."""
+def _opened(file: Path, tidy: bool) -> tuple[Grid, str, str]:
+    """Give an empty grid for a file, the text that is to fill it, and its separator."""
     text = _text(file)
     if tidy and "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    with _long_cells():
-        if declared := _DECLARED.match(text):
-            separator, text = declared[1], text[declared.end() :]
-        else:
-            usual = "\t" if file.suffix.lower() in (".tsv", ".tab") else ","
-            separator = _separator(text[:_SAMPLE_CHARACTERS], usual, tidy)
-        grid = Grid(str(file), [], skipped=int(bool(declared)))
-        _fill(grid, text, separator, tidy)
-    return grid, separator
+    if declared := _DECLARED.match(text):
+        return Grid(str(file), [], skipped=1), text[declared.end() :], declared[1]
+    usual = "\t" if file.suffix.lower() in (".tsv", ".tab") else ","
+    return Grid(str(file), []), text, _separator(text[:_SAMPLE_CHARACTERS], usual, tidy)
 
 
 def _text(file: Path) -> str:

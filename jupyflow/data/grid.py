@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from jupyflow.data.errors import InputError, counted
-from jupyflow.data.header import Cells, find_header, is_filled, is_headless, stripped
+from jupyflow.data.header import (
+    Cells,
+    ends_in_totals,
+    find_header,
+    is_filled,
+    is_headless,
+    second_header,
+    stripped,
+)
 from jupyflow.data.spelling import as_annotation
 
 MAX_BYTES = 250_000_000
@@ -48,11 +56,12 @@ class Body:
     """The cells under a header, and the row of the grid that each came from."""
 
     columns: dict[str, list[Any]]
+    top: int  # the header's row
     rows: Sequence[int]
 
 
 def body_of(grid: Grid, tidy: bool) -> Body:
-    """Find the columns. `tidy` leaves out titles, empty rows and columns, and stray spaces."""
+    """Find the columns. `tidy` leaves out titles, totals, what is empty and stray spaces."""
     top = _header_row(grid, tidy)
     header = stripped(grid.rows[top]) if tidy else grid.rows[top]
     places: Sequence[int] = range(top + 1, len(grid.rows))
@@ -63,9 +72,12 @@ def body_of(grid: Grid, tidy: bool) -> Body:
     if tidy:
         columns = [stripped(column) for column in columns]
         columns, places = _without_filler(header, columns, places)
+        if ends_in_totals(columns):
+            columns, places = [column[:-1] for column in columns], places[:-1]
     names = [_name(cell) for cell in header] + [""] * (len(columns) - len(header))
     _check_names(grid, top, names, columns, places)
-    return Body({name: cells for name, cells in zip(names, columns, strict=True) if name}, places)
+    named = {name: cells for name, cells in zip(names, columns, strict=True) if name}
+    return Body(named, top, places)
 
 
 def _header_row(grid: Grid, tidy: bool) -> int:
@@ -77,6 +89,12 @@ def _header_row(grid: Grid, tidy: bool) -> int:
     top = find_header(grid.rows, first)
     if is_headless(grid.rows, top):
         raise grid.error(top, "this holds values, not a header. Add a name above each column.")
+    if (second := second_header(grid.rows, top)) is not None:
+        raise grid.error(
+            second,
+            f"this looks like units or a second header, below the one in {grid.unit} "
+            f"{grid.number(top)}.\nKeep one header, with the values straight below it.",
+        )
     return top
 
 

@@ -1,8 +1,11 @@
-"""Telling a sheet's header from the title above it and the values below it."""
+"""Telling a sheet's header and values from its title, units and totals."""
 
+import math
 import re
+import unicodedata
 from collections.abc import Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import islice, pairwise
 from statistics import median_high
 from typing import Any, TypeAlias
 
@@ -10,15 +13,19 @@ Cells: TypeAlias = list[Any]
 
 _SAMPLE = 100  # rows with something in them
 _NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+(?:[eE][-+][0-9]+)?")
+_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
 _CODE = re.compile(r"[A-Za-z]{1,2}[0-9]+")  # such as a well
 
 
 def stripped(cells: Cells) -> Cells:
-    """Remove the spaces around each text."""
-    try:
-        return list(map(str.strip, cells))
-    except TypeError:
-        return [cell.strip() if isinstance(cell, str) else cell for cell in cells]
+    """Remove the spaces around each text, and spell its accents as keys from file names do."""
+    with suppress(TypeError):
+        if "".join(cells).isascii():
+            return list(map(str.strip, cells))
+    return [
+        unicodedata.normalize("NFC", cell.strip()) if isinstance(cell, str) else cell
+        for cell in cells
+    ]
 
 
 def is_filled(row: Cells) -> bool:
@@ -44,9 +51,10 @@ def find_header(rows: Sequence[Cells], first: int) -> int:
     """
     sample = _sample(rows, first, _SAMPLE)
     places, filled = list(sample), list(sample.values())
+    counts = list(map(_count, filled))
     for n in range(1, len(filled) - 1):
         row, below = filled[n], filled[n + 1 :]
-        usual = median_high(map(_count, below))
+        usual = median_high(counts[n + 1 :])
         if _count(row) < max(2, usual - (row[0] == "")) or _is_like(row, below[0]):
             continue
         apart = places[n] > places[n - 1] + 1
@@ -82,5 +90,43 @@ def is_headless(rows: Sequence[Cells], top: int) -> bool:
     header, *below = _sample(rows, top, 2).values()
     kinds = {_kind(cell) for cell in header if cell != ""}
     if kinds == {"number"}:
-        return header[0] != ""
+        return bool(header[0] != "")
     return kinds >= {"number", "code"} and any(_is_like(header, row) for row in below)
+
+
+def second_header(rows: Sequence[Cells], top: int) -> int | None:
+    """Find a row of text over a column of numbers that could be units, or the true header."""
+    sample = _sample(rows, top + 1, _SAMPLE)
+    places = list(sample)
+    suspects = [i for i in places[:1] if sample[i][0] == "" and stripped(rows[top])[0] != ""]
+    suspects += [i for before, i in pairwise([top, *places]) if i > before + 1][:1]
+    for i in suspects:
+        kinds = [_kind(cell) if cell != "" else "" for cell in sample[i]]
+        if set(kinds) - {"", "text"}:
+            continue
+        for column, kind in enumerate(kinds):
+            above = _kinds([sample[j] for j in places if j < i], column)
+            below = _kinds([sample[j] for j in places if j > i], column)
+            if kind and set(below) == {"number"} and len(below) > 1 and "number" not in above:
+                return i
+    return None
+
+
+def _kinds(rows: Sequence[Cells], column: int) -> list[str]:
+    return [_kind(cell) for row in rows for cell in row[column : column + 1] if cell != ""]
+
+
+def is_total(row: Cells) -> bool:
+    return any(_TOTAL.fullmatch(str(cell)) for cell in row)
+
+
+def ends_in_totals(columns: Sequence[Cells]) -> bool:
+    """Tell whether the last row is named as a total, and holds the sum of a column."""
+    if len(columns[0]) < 3 or not is_total([cells[-1] for cells in columns]):
+        return False
+    for cells in columns:
+        with suppress(ValueError):
+            *values, total = (float(str(cell).replace(",", ".") or 0) for cell in cells)
+            if total and math.isclose(sum(values), total, rel_tol=1e-4):
+                return True
+    return False

@@ -14,6 +14,7 @@ from jupyflow.data.header import Cells
 
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)""")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
+_NOTES = re.compile(r"\s*(?:read ?me|notes?|about|instructions)\s*", re.IGNORECASE)
 _ZERO_PADDED = re.compile(r"00+")
 
 
@@ -32,7 +33,7 @@ def _values(cells: Cells) -> list[Any]:
 
 
 def workbook_grid(file: Path, sheet: str | None) -> Grid:
-    """Give the cells of the named worksheet, or of the only one that holds anything."""
+    """Give the cells of the named worksheet, or of the only one that is not empty or notes."""
     with _opened(file, formulas=False) as book:
         worksheet = _choose(file, book, sheet)
         grid = Grid(f"{file}, worksheet {worksheet.title!r}", [], unit="row")
@@ -83,6 +84,7 @@ def _choose(file: Path, book: Any, sheet: str | None) -> Any:
         )
     visible = [worksheet for worksheet in book.worksheets if worksheet.sheet_state == "visible"]
     used = [worksheet.title for worksheet in visible if _holds_anything(worksheet)]
+    used = [title for title in used if not _NOTES.fullmatch(title)] or used
     if len(used) > 1:
         raise InputError(
             f"{file} has several worksheets: {listing(map(repr, used))}.\n"
