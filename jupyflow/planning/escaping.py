@@ -30,7 +30,7 @@ def field_texts(annotations: Annotations, name: str, spec: str) -> list[str]:
             texts[place] = _text(column[row], spec)
         except (ValueError, OverflowError):
             raise InputError(
-                f"The field {{{name}:{spec}}} of the path does not fit {column[row]!r}, in the row\n"
+                f"The path's {{{name}:{spec}}} does not fit {column[row]!r}, in the row\n"
                 f"  {annotations.label(row)}\n"
                 f"To write each value as it is: {{{name}}}"
             ) from None

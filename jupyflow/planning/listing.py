@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +35,7 @@ def find_files(
     matches = _matches(parsed, top, _ignore_tests(ignore))
     below = _naturally_sorted(matches)
     annotations = _keys(parsed, below, [matches[path] for path in below])
-    paths = list(map(top.joinpath, below))
+    paths = _absolute(top, below)
     if not parsed.has_wildcards and any(map(_has_signs_or_decimals, annotations.columns.values())):
         order = annotations.order(annotations.keys)
         return [paths[row] for row in order.tolist()], annotations.take(order)
@@ -86,9 +88,15 @@ def _sortable(digits: str) -> str:
     return f"\2{chr(len(digits) + 1)}{digits}"
 
 
+def _absolute(top: Path, paths: list[str]) -> list[Path]:
+    """Parse each folder once, since making a Path costs more than finding its file."""
+    inside = cache(top.joinpath)
+    return [inside(folder) / name for folder, _, name in (path.rpartition("/") for path in paths)]
+
+
 def _keys(pattern: Pattern, paths: list[str], rows: list[Texts]) -> Annotations:
     texts: dict[str, Texts] = {
-        name: tuple(row[i] for row in rows) for i, name in enumerate(pattern.names)
+        name: tuple(map(itemgetter(i), rows)) for i, name in enumerate(pattern.names)
     }
     warn_of_splits(pattern, paths, texts)
     if not texts and pattern.has_wildcards:

@@ -174,7 +174,7 @@ class Walk:
 
     def _closed(self, states: Iterable[_State]) -> list[_State]:
         """Add the states in which a `**` stands for no more folders."""
-        closed = {}
+        closed: dict[_State, None] = {}
         for state in states:
             closed[state] = None
             while self._parts[state.part] == (DEEP,):
