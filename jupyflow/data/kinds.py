@@ -2,13 +2,11 @@
 
 import dataclasses
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-
-from jupyflow.data.annotations import Annotations
 
 
 def is_a(value: object, module: str, name: str) -> bool:
@@ -23,14 +21,16 @@ def is_xarray(value: object) -> bool:
 
 def is_group(value: object) -> bool:
     """Tell whether a value is a group's rows, whose annotations are its `columns`."""
-    return isinstance(value, Sequence) and isinstance(getattr(value, "columns", None), Annotations)
+    return is_a(value, "jupyflow.data.rows", "Rows")  # which imports this module
 
 
 def is_record(kind: type) -> bool:
     """Tell whether values of a type have named fields, which spread into columns."""
-    return (
-        issubclass(kind, Mapping | pd.Series) and not kind.__module__.startswith("xarray.")
-    ) or (dataclasses.is_dataclass(kind) or (issubclass(kind, tuple) and hasattr(kind, "_fields")))
+    if issubclass(kind, tuple):
+        return hasattr(kind, "_fields")
+    if issubclass(kind, Mapping | pd.Series):
+        return not kind.__module__.startswith("xarray.")
+    return dataclasses.is_dataclass(kind)
 
 
 def fields_of(record: Any) -> Mapping[Any, Any]:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.errors import InputError
-from jupyflow.data.kinds import fields_of, is_group, is_record
+from jupyflow.data.kinds import fields_of, is_record
 from jupyflow.data.lattice import Lattice, rounds
+from jupyflow.data.rows import Rows
 from jupyflow.data.spreading import beside, cells_by_field, exact_series
 
 _SHAPED = (np.ndarray, list, tuple, xr.DataArray, pd.Series)
@@ -24,7 +25,7 @@ def stack(annotations: Annotations, values: Sequence[Any]) -> xr.DataArray | xr.
     stacker = _Stacker(annotations, Lattice.of(annotations))
     items = list(values)
     kinds = set(map(type, items))
-    if any(issubclass(kind, pd.DataFrame | xr.Dataset) or _may_be_group(kind) for kind in kinds):
+    if any(issubclass(kind, pd.DataFrame | xr.Dataset | Rows) for kind in kinds):
         items = [_opened(item, annotations) for item in items]
         kinds = set(map(type, items))
     result: xr.DataArray | xr.Dataset
@@ -35,13 +36,9 @@ def stack(annotations: Annotations, values: Sequence[Any]) -> xr.DataArray | xr.
     return result.assign_coords(stacker.coordinates(result))
 
 
-def _may_be_group(kind: type) -> bool:
-    return issubclass(kind, Sequence) and not issubclass(kind, str | bytes | list | tuple)
-
-
 def _opened(value: Any, outer: Annotations) -> Any:
     """Turn a group, a frame or a Dataset into a DataArray or a dict of them."""
-    if is_group(value):
+    if isinstance(value, Rows):
         value = stack(value.columns.without(outer.names), value) if len(value) else None
     if isinstance(value, pd.DataFrame):
         unnamed = value.index.names == [None]

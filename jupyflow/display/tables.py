@@ -42,7 +42,7 @@ class _Cell:
     picture: str = ""
 
 
-_EMPTY = _Cell("")
+_EMPTY, _NONE = _Cell(""), _Cell("None")
 
 
 def table_text(
@@ -131,8 +131,10 @@ def _annotation(column: Column, row: int, key: bool) -> _Cell:
 
 
 def _cell(value: Any, gallery: Gallery | None) -> _Cell:
-    if value is None or isinstance(value, str | bool):
-        return _Cell(summary(value), None if value is None else False)
+    if value is None:
+        return _NONE
+    if isinstance(value, str | bool):
+        return _Cell(summary(value), False)
     if isinstance(value, int | float) or isinstance(unwrapped(value), np.number):
         return _Cell(summary(value), True)
     return _Cell(summary(value), False, gallery.picture(value) if gallery else "")
@@ -155,6 +157,8 @@ def _cells(values: Sequence[Any], row: int, gallery: Gallery | None) -> dict[str
 
 
 def _value_strips(lines: list[dict[str, _Cell]], annotations: Annotations) -> list[Strip]:
+    if any("value" not in line for line in lines):  # among records, None is a line of blanks
+        lines = [{} if line == {"value": _NONE} else line for line in lines]
     names = list(dict.fromkeys(name for line in lines for name in line)) or ["value"]
     if len(names) > _FIELDS:
         names = [*names[:_FIELDS], "…"]

@@ -19,10 +19,10 @@ from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import Column
 from jupyflow.data.errors import InputError, counted
 from jupyflow.formats.atomic import replacing
+from jupyflow.formats.decoding import Decoder, inside
+from jupyflow.formats.encoding import Encoder
 from jupyflow.formats.lazy import Lazy
 from jupyflow.formats.misfits import Misfit, check_version
-from jupyflow.formats.packing import Packer
-from jupyflow.formats.unpacking import Unpacker, inside
 
 FORMAT, VERSION = "jupyflow table", 1
 INDEX = "index.jsonl"
@@ -79,11 +79,11 @@ def _lines(subfolder: Path, annotations: Annotations, values: Sequence[Any]) -> 
     columns = [annotations.columns[name].tolist() for name in names]
     for row, (value, *cells) in enumerate(zip(values, *columns, strict=True)):
         files = _Files(subfolder, row, cells[: len(keys)])
-        packer = Packer(files.new)
+        encoder = Encoder(files.new)
         try:
             line = {
-                "annotations": packer.pack(dict(zip(names, cells, strict=True))),
-                "value": packer.whole(value),
+                "annotations": encoder.encode(dict(zip(names, cells, strict=True))),
+                "value": encoder.whole(value),
             }
         except (Misfit, RecursionError) as error:
             cause = (
@@ -139,14 +139,14 @@ def load_folder(folder: Path) -> tuple[Annotations, Sequence[Any]]:
             f"{folder} holds no saved table, as it has no {INDEX}.\n"
             "For a folder of other files, use flow.files(pattern)."
         )
-    unpacker = Unpacker(folder.absolute())
+    decoder = Decoder(folder.absolute())
     lines = _read_index(folder)
     header = next(lines)
     values: list[Any] = []
     try:
         cells: dict[str, list[Any]] = {name: [] for name in header["names"]}
         for line in lines:
-            row = unpacker.unpack(line["annotations"])
+            row = decoder.decode(line["annotations"])
             for name, column in cells.items():
                 column.append(row[name])
             values.append(line["value"])
@@ -160,4 +160,4 @@ def load_folder(folder: Path) -> tuple[Annotations, Sequence[Any]]:
         raise InputError(
             f"{folder / INDEX} is damaged: it has {len(values):,} of {counted(rows, 'row')}."
         )
-    return Annotations(rows, columns, keys), Lazy(unpacker.whole, values)
+    return Annotations(rows, columns, keys), Lazy(decoder.whole, values)

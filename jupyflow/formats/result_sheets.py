@@ -40,7 +40,7 @@ def save_sheet(path: Path, annotations: Annotations, values: Sequence[Any]) -> N
         note = json.dumps({"version": VERSION, "values": laid.shape, "columns": len(headers)})
         plain = _usual_start(list(columns)) == len(lines.names)
         with replacing(path) as hidden:
-            write_sheet(hidden, columns, note, marked=() if plain else headers[:1])
+            write_sheet(hidden, columns, note, marked=() if plain else headers)
     except Misfit as misfit:
         line = misfit.line
         row = (

@@ -1,6 +1,7 @@
 """Saving and loading a whole table, as a sheet or as a folder."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ from jupyflow.formats.result_sheets import load_sheet, save_sheet
 from jupyflow.formats.sheets import SHEET_SUFFIXES
 
 # Whoever gives one of these expects a file, and would be surprised by a folder of that name.
-_OTHER_FILES = frozenset(
-    [".db", ".feather", ".gz", ".h5", ".hdf5", ".html", ".jflow", ".jpg", ".json", ".jsonl", ".mat", ".nc", ".npy", ".npz", ".ods", ".pdf", ".pickle", ".pkl", ".png", ".pq", ".sqlite", ".tif", ".tiff", ".txt", ".xls", ".xlsm", ".zarr", ".zip"]
+_OTHER_FILES = re.compile(
+    r"\.(db|feather|gz|h5|hdf5|html|jflow|jpg|jsonl?|mat|nc|np[yz]|ods|pdf|pickle|pkl|png|pq"
+    r"|sqlite|tiff?|txt|xlsm?|zarr|zip)"
 )
 
 
@@ -25,7 +27,7 @@ def save_table(
     suffix = target.suffix.lower()
     if suffix in SHEET_SUFFIXES:
         save_sheet(target, annotations, values)
-    elif suffix in _OTHER_FILES and not target.is_dir():
+    elif _OTHER_FILES.fullmatch(suffix) and not target.is_dir():
         raise InputError(
             f"A table cannot be saved as {suffix}. Use {', '.join(SHEET_SUFFIXES)}, or a folder: "
             f".save({target.stem!r})\nFor a file for each row, use .write(pattern)."

@@ -84,7 +84,9 @@ def _columns(value: Any) -> "dict[Any, pd.Series[Any]]":
         return dict(flat_frame(value).items())
     if is_record(type(value)):
         return _record_columns(value)
-    items = list(value) if isinstance(value, list | tuple | range | Iterator) else [value]
+    items: list[Any] = (
+        list(value) if isinstance(value, list | tuple | range | Iterator) else [value]
+    )
     if items and all(_is_column(item) and not is_record(type(item)) for item in items):
         items = [dict(enumerate(item)) for item in items]
     return dict(spread(items).columns)
@@ -180,7 +182,7 @@ def _write_text(path: Path, value: Any) -> None:
         value = "".join(line.removesuffix("\n") + "\n" for line in value)
     if not isinstance(value, str | bytes | bytearray | memoryview):
         raise Misfit(
-            f"this format is for text, lines of text, bytes or a number, not for {described(value)}."
+            f"this format is for text, its lines, bytes or a number, not for {described(value)}."
             "\nUse .json or .csv, or turn it into text first."
         )
     path.write_bytes(_encoded(value) if isinstance(value, str) else value)

@@ -1,4 +1,4 @@
-"""A value as JSON, with files in open formats for its large parts. `unpacking` undoes it."""
+"""A value as JSON, with files in open formats for its large parts. `decoding` undoes it."""
 
 import datetime
 import json
@@ -43,31 +43,31 @@ _AS_TEXT: dict[str, tuple[Any, Callable[[Any], str]]] = {
 
 
 @dataclass(frozen=True)
-class Packer:
-    """Packs the values of one row. `new_file(suffix)` names each file that it needs."""
+class Encoder:
+    """Encodes the values of one row. `new_file(suffix)` names each file that it needs."""
 
     new_file: Callable[[str], Path]
 
     def whole(self, value: Any) -> Any:
-        """Pack a row's value, into a file of its own if it is long."""
-        packed = self.pack(value)
+        """Encode a row's value, into a file of its own if it is long."""
+        encoded = self.encode(value)
         if (
-            isinstance(packed, str | list | dict)
-            and len(text := json.dumps(packed)) > _LONGEST_INLINE
+            isinstance(encoded, str | list | dict)
+            and len(text := json.dumps(encoded)) > _LONGEST_INLINE
         ):
             return self._file("json", ".json", lambda path: path.write_text(text, "ascii"))
-        return packed
+        return encoded
 
-    def pack(self, value: Any) -> Any:
+    def encode(self, value: Any) -> Any:
         if isinstance(value, np.generic) and not isinstance(value, str | float | bytes):
             return self._scalar(value)
         if value is None or isinstance(value, str | int):
             return value
         if isinstance(value, float):
             return value if math.isfinite(value) else {TAG: "float", "text": str(value)}
-        for packer in (self._simple, self._scientific, self._container):
-            if (packed := packer(value)) is not None:
-                return packed
+        for encoder in (self._simple, self._scientific, self._container):
+            if (encoded := encoder(value)) is not None:
+                return encoded
         raise Misfit(f"no open format holds {described(value)}")
 
     def _file(self, tag: str, suffix: str, write: Callable[[Path], object]) -> dict[str, Any]:
@@ -76,13 +76,13 @@ class Packer:
         return {TAG: tag, "file": f"{path.parent.name}/{path.name}"}
 
     def _all(self, items: Any) -> list[Any]:
-        return [self.pack(item) for item in items]
+        return [self.encode(item) for item in items]
 
     def _scalar(self, value: Any) -> Any:
         if value.dtype.kind not in "biufcmM" or value.dtype.type in (np.longdouble, np.clongdouble):
             return {TAG: "element", "array": self._array(np.asarray(value))}
         item = int(value.view("int64")) if value.dtype.kind in "mM" else value.item()
-        return {TAG: "numpy", "dtype": str(value.dtype), "item": self.pack(item)}
+        return {TAG: "numpy", "dtype": str(value.dtype), "item": self.encode(item)}
 
     def _simple(self, value: Any) -> Any:
         if value is pd.NA or value is pd.NaT:
@@ -111,7 +111,9 @@ class Packer:
         if isinstance(value, pd.DataFrame):
             return self._frame("frame", value)
         if isinstance(value, pd.Series):
-            return self._frame("series", value.to_frame("value")) | {"name": self.pack(value.name)}
+            return self._frame("series", value.to_frame("value")) | {
+                "name": self.encode(value.name)
+            }
         if is_xarray(value):
             return self._xarray(value)
         if isinstance(value, np.ndarray | pd.Index) or is_a(value, "dask.array", "Array"):
@@ -131,8 +133,8 @@ class Packer:
             data = columns.to_parquet(index=False)
         except (TypeError, ValueError, NotImplementedError) as error:
             raise Misfit(f"Parquet cannot hold a frame ({error})") from error
-        packed = self._file(tag, ".parquet", lambda path: path.write_bytes(data))
-        return packed | {"layout": self.pack(layout)}
+        encoded = self._file(tag, ".parquet", lambda path: path.write_bytes(data))
+        return encoded | {"layout": self.encode(layout)}
 
     def _xarray(self, value: Any) -> dict[str, Any]:
         stacked = {
@@ -150,12 +152,12 @@ class Packer:
         if is_a(value, "xarray", "DataArray"):
             return {
                 TAG: "DataArray",
-                "parts": self.pack({**found, "name": value.name, "data": parts(value)}),
+                "parts": self.encode({**found, "name": value.name, "data": parts(value)}),
             }
         variables = {name: parts(array) for name, array in value.data_vars.items()}
         return {
             TAG: "Dataset",
-            "parts": self.pack({**found, "attrs": value.attrs, "data": variables}),
+            "parts": self.encode({**found, "attrs": value.attrs, "data": variables}),
         }
 
     def _container(self, value: Any) -> Any:
@@ -165,12 +167,12 @@ class Packer:
             return {
                 TAG: "namedtuple",
                 "name": type(value).__name__,
-                "fields": self.pack(fields_of(value)),
+                "fields": self.encode(fields_of(value)),
             }
         if is_record(type(value)):
             fields = fields_of(value)
             if TAG not in fields and all(isinstance(name, str) for name in fields):
-                return {name: self.pack(field) for name, field in fields.items()}
+                return {name: self.encode(field) for name, field in fields.items()}
             return {TAG: "dict", "items": [self._all(pair) for pair in fields.items()]}
         for kind in (tuple, set, frozenset):
             if isinstance(value, kind):

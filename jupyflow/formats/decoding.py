@@ -1,4 +1,4 @@
-"""Values from the JSON and files that `packing` made. Nothing that they name is run or imported."""
+"""Values from the JSON and files that `encoding` made. Nothing they name is run or imported."""
 
 import collections
 import datetime
@@ -15,8 +15,9 @@ import pandas as pd
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import Column, objects
 from jupyflow.data.errors import InputError, JupyflowError, NoFilesError
-from jupyflow.formats.lazy import Lazy
-from jupyflow.formats.packing import TAG
+from jupyflow.data.packing import Stored
+from jupyflow.data.rows import Rows
+from jupyflow.formats.encoding import TAG
 from jupyflow.formats.stored_frames import restored
 
 _FROM_TEXT: dict[str, Callable[[str], Any]] = {
@@ -52,15 +53,15 @@ def inside(folder: Path, name: str) -> Path:
 
 
 @dataclass(frozen=True)
-class Unpacker:
-    """Unpacks the values of one saved table."""
+class Decoder:
+    """Decodes the values of one saved table."""
 
     folder: Path
 
-    def whole(self, packed: Any) -> Any:
-        """Unpack a row's value, and say so in plain words if it is gone or damaged."""
+    def whole(self, encoded: Any) -> Any:
+        """Decode a row's value, and say so in plain words if it is gone or damaged."""
         try:
-            return self.unpack(packed)
+            return self.decode(encoded)
         except FileNotFoundError as error:
             raise NoFilesError(
                 f"{error.filename} is gone. If the table has been saved again, load it again."
@@ -68,67 +69,81 @@ class Unpacker:
         except JupyflowError:
             raise
         except (ValueError, TypeError, LookupError, EOFError, OSError) as error:
-            file = packed.get("file", "") if isinstance(packed, dict) else ""
+            file = encoded.get("file", "") if isinstance(encoded, dict) else ""
             raise InputError(f"{self.folder / str(file)} is damaged: {error!r}") from error
 
-    def unpack(self, packed: Any) -> Any:
-        if isinstance(packed, list):
-            return [self.unpack(item) for item in packed]
-        if not isinstance(packed, dict):
-            return packed
-        tag = packed.get(TAG)
+    def decode(self, encoded: Any) -> Any:
+        if isinstance(encoded, list):
+            return [self.decode(item) for item in encoded]
+        if not isinstance(encoded, dict):
+            return encoded
+        tag = encoded.get(TAG)
         if tag is None:
-            return {name: self.unpack(field) for name, field in packed.items()}
+            return {name: self.decode(field) for name, field in encoded.items()}
         if tag in _FROM_TEXT:
-            return _FROM_TEXT[tag](packed["text"])
+            return _FROM_TEXT[tag](encoded["text"])
         if tag in _FROM_ITEMS:
-            return _FROM_ITEMS[tag](self.unpack(packed["items"]))
-        return self._from_file(tag, packed) if "file" in packed else self._from_parts(tag, packed)
+            return _FROM_ITEMS[tag](self.decode(encoded["items"]))
+        return (
+            self._from_file(tag, encoded) if "file" in encoded else self._from_parts(tag, encoded)
+        )
 
-    def _from_file(self, tag: str, packed: dict[str, Any]) -> Any:
-        path = inside(self.folder, packed["file"])
+    def _from_file(self, tag: str, encoded: dict[str, Any]) -> Any:
+        path = inside(self.folder, encoded["file"])
         match tag:
             case "array":
                 return np.load(path, allow_pickle=False)
             case "json":
-                return self.unpack(json.loads(path.read_bytes()))
+                return self.decode(json.loads(path.read_bytes()))
             case "bytes":
                 return path.read_bytes()
             case "picture":
                 return _picture(path)
             case "frame":
-                return restored(path, self.unpack(packed["layout"]))
+                return restored(path, self.decode(encoded["layout"]))
             case "series":
-                series = restored(path, self.unpack(packed["layout"]))["value"]
-                series.name = self.unpack(packed["name"])
+                series = restored(path, self.decode(encoded["layout"]))["value"]
+                series.name = self.decode(encoded["name"])
                 return series
         raise ValueError(f"unknown {TAG} {tag}")
 
-    def _from_parts(self, tag: str, packed: dict[str, Any]) -> Any:
+    def _from_parts(self, tag: str, encoded: dict[str, Any]) -> Any:
         match tag:
             case "NA" | "NaT":
                 return pd.NA if tag == "NA" else pd.NaT
             case "numpy":
-                return np.array(self.unpack(packed["item"]), packed["dtype"])[()]
+                return np.array(self.decode(encoded["item"]), encoded["dtype"])[()]
             case "element":
-                return self.unpack(packed["array"])[()]
+                return self.decode(encoded["array"])[()]
             case "objects":
-                return objects(self.unpack(packed["items"])).reshape(packed["shape"])
+                return objects(self.decode(encoded["items"])).reshape(encoded["shape"])
             case "namedtuple":
-                fields = self.unpack(packed["fields"])
-                return collections.namedtuple(packed["name"], fields, rename=True)(*fields.values())
+                fields = self.decode(encoded["fields"])
+                return collections.namedtuple(encoded["name"], fields, rename=True)(
+                    *fields.values()
+                )
             case "DataArray" | "Dataset":
-                return _xarray(tag, self.unpack(packed["parts"]))
+                return _xarray(tag, self.decode(encoded["parts"]))
             case "group":
-                return self._group(packed)
+                return self._group(encoded)
         raise ValueError(f"unknown {TAG} {tag}")
 
-    def _group(self, packed: dict[str, Any]) -> Any:
-        from jupyflow.data.rows import Rows
+    def _group(self, encoded: dict[str, Any]) -> Any:
+        columns = {name: Column.of(self.decode(cells)) for name, cells in encoded["annotations"]}
+        annotations = Annotations(len(encoded["values"]), columns, tuple(encoded["keys"]))
+        members = objects([_Member(self, member) for member in encoded["values"]])
+        return Rows(members, annotations, np.arange(len(members)))
 
-        columns = {name: Column.of(self.unpack(cells)) for name, cells in packed["annotations"]}
-        annotations = Annotations(len(packed["values"]), columns, tuple(packed["keys"]))
-        return Rows(annotations, Lazy(self.whole, packed["values"]))
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Member(Stored):
+    """A group's member, which stays on disk until it is read."""
+
+    decoder: Decoder
+    encoded: Any
+
+    def load(self) -> Any:
+        return self.decoder.whole(self.encoded)
 
 
 def _picture(path: Path) -> Any:
