@@ -30,7 +30,7 @@ class _Status:
 
     @property
     def text(self) -> str:
-        parts = [f"{self.done:,} of {self.total:,} steps", _duration(self.elapsed)]
+        parts = [f"{self.done:,} of {self.total:,} steps in {_duration(self.elapsed)}"]
         if self.left is not None:
             parts.append(f"{_duration(max(1, self.left))} left")
         return ", ".join(parts)

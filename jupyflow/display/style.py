@@ -54,6 +54,8 @@ def page(title: str, subtitle: str, body: str, footer: str = "") -> str:
     rest = f"<small>{escape(subtitle)}</small>" if subtitle else ""
     head = f'<div class="jf-title">{name}{rest}</div>' if name or rest else ""
     foot = f'<div class="jf-foot">{escape(footer)}</div>' if footer else ""
-    html = f'<div class="jf"><style>{_CSS}</style>{head}{body}{foot}</div>'
+    # MathJax would take text between two dollar signs for a formula.
+    classes = "jf mathjax_ignore tex2jax_ignore"
+    html = f'<div class="{classes}"><style>{_CSS}</style>{head}{body}{foot}</div>'
     # An undecodable file name in a message would keep the notebook from being saved.
     return html.encode("utf-8", "backslashreplace").decode()

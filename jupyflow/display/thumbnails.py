@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from jupyflow.data.kinds import figure_of, is_a
 from jupyflow.display.pixels import plane_of, rendered
 
-_SIDE = 64  # in the page; pictures have twice the pixels, for dense screens
+_SIDE = 80  # in the page; pictures have twice the pixels, for dense screens
 _FIGURE_HEIGHT = 130
 _FIGURE_COST = 5  # a figure takes as long and as many bytes as this many images
 _LINE_WIDTH, _LINE_HEIGHT = 120, 22

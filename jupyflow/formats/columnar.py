@@ -45,7 +45,10 @@ def _has_odd_categories(column: "pd.Series[Any]") -> bool:
 def _is_uniform(cells: list[Any]) -> bool:
     present = [cell for cell in cells if cell is not None]
     kinds = set(map(type, present))
-    return len(kinds) <= 1 and (kinds != {int} or max(map(abs, present)) < 2**63)
+    zoned = {getattr(cell, "tzinfo", None) is None for cell in present}
+    return (
+        len(kinds) <= 1 and len(zoned) <= 1 and (kinds != {int} or max(map(abs, present)) < 2**63)
+    )
 
 
 def read_parquet(path: Path) -> "tuple[dict[str, pd.Series[Any]], str]":

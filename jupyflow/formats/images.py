@@ -12,6 +12,11 @@ from jupyflow.formats.misfits import Misfit
 
 _FIGURE_DPI = 150
 _JPEG_QUALITY = 95
+_TIFF_AXES = {"x": "X", "y": "Y", "z": "Z", "t": "T", "time": "T", "c": "C", "channel": "C"}
+_WAYS_OUT = (
+    "Use .tif, which keeps every value. For a picture to look at, scale it to 0–255 and convert "
+    'it with .astype("uint8").'
+)
 
 
 def write_figure(path: Path, value: Any, form: str = "") -> None:
@@ -71,9 +76,6 @@ def _write_tiff(path: Path, pixels: NDArray[Any], dims: tuple[Any, ...]) -> None
     tifffile.imwrite(path, pixels, photometric="rgb" if colour else "minisblack", metadata=named)
 
 
-_TIFF_AXES = {"x": "X", "y": "Y", "z": "Z", "t": "T", "time": "T", "c": "C", "channel": "C"}
-
-
 def _plane(pixels: NDArray[Any], channels: tuple[int, ...], form: str) -> NDArray[Any]:
     if pixels.ndim == 3 and pixels.shape[-1] == 1:
         return pixels[..., 0]
@@ -110,12 +112,6 @@ def _for_jpeg(pixels: NDArray[Any]) -> NDArray[Any]:
             f"a JPEG holds uint8 values, roughly, and the image has {_span(pixels)}.\n{_WAYS_OUT}"
         )
     return pixels
-
-
-_WAYS_OUT = (
-    "Use .tif, which keeps every value. For a picture to look at, scale it to 0–255 and convert "
-    'it with .astype("uint8").'
-)
 
 
 def _span(pixels: NDArray[Any]) -> str:

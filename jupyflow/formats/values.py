@@ -58,6 +58,9 @@ def _writer(name: str, suffix: str) -> Callable[[Path, Any], None]:
 
 
 def _write_sheet(path: Path, value: Any) -> None:
+    if isinstance(value, str) and "\n" in value and path.suffix in (".csv", ".tsv"):
+        _write_text(path, value)  # a sheet already, as from `DataFrame.to_csv`
+        return
     columns = _columns(value)
     names = distinct_names(map(str, columns))
     try:

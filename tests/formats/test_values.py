@@ -107,6 +107,7 @@ def test_what_is_like_a_table_becomes_a_sheet(written, suffix, value):
 def test_arrays_records_and_groups_become_sheets(written):
     assert written("a.csv", RAMP[:2, :2]).read_text() == "0,1\n0,1\n8,9\n"
     assert written("a.csv", {"n": 1, "at": (2, 3)}).read_text() == 'n,at\n1,"[2, 3]"\n'
+    assert written("a.csv", "n,m\n1,2\n").read_text() == "n,m\n1,2\n"
     members = Annotations(2, {"site": Column.of([1, 2])}, ("site",))
     group = Rows(objects([0.5, 1.5]), members, np.arange(2))
     assert written("a.csv", group).read_text() == "#site,value\n1,0.5\n2,1.5\n"
