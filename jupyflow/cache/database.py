@@ -84,6 +84,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._opened: tuple[int | None, ...] = ()
         self._checked = 0.0
+        self._resting_until = 0.0  # readers do not try again and again to open what will not open
         self._frozen: str | None = None  # why the connection can only read
 
     def read(self, work: Callable[..., T], *arguments: Any) -> T | None:
@@ -98,6 +99,7 @@ class Database:
         with _lock:
             connection, self._connection = self._connection, None
             self.decoded.clear()
+            self._resting_until = 0.0
             if connection is not None:
                 connection.close()
 
@@ -115,6 +117,8 @@ class Database:
 
     def _attempt(self, work: Callable[..., T], arguments: Any, writing: bool) -> T | None:
         with _lock:
+            if not (writing or self._connection) and time.monotonic() < self._resting_until:
+                return None
             for _ in range(3):
                 try:
                     connection = self._connect(writing)
@@ -124,6 +128,7 @@ class Database:
                 except _FAULTS as error:
                     if not self._mend(error):
                         break
+            self._resting_until = time.monotonic() + _TRUST
             return None
 
     def _commit(self, connection: sqlite3.Connection, work: Callable[..., T], arguments: Any) -> T:

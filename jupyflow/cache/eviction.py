@@ -56,8 +56,12 @@ def size(db: Connection) -> int:
 def shrink(database: Database, target: int) -> None:
     """Evict down to a size, and a little further so that it is not needed again at once."""
     target -= min(target // 10, 50_000_000)
-    while database.write(_evict_some, database.files, target):
-        pass
+    while chosen := database.read(_least_useful, target):
+        # The files go first, since on a full disk the commit needs their room.
+        for file in filter(None, chosen.values()):
+            folders.remove(database.files / file)
+        if not database.write(segments.drop, chosen):
+            break
     database.read(fold_log)
 
 
@@ -66,30 +70,31 @@ def fold_log(db: Connection) -> None:
     db.executescript("PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE);")
 
 
-def _evict_some(db: Connection, files: Path, target: int) -> bool:
-    excess, entries, chosen = size(db) - target, 0, []
+def _least_useful(db: Connection, target: int) -> dict[int, str | None]:
+    """Choose the next items to evict, and give each one's file if it is one."""
+    excess, entries, chosen = size(db) - target, 0, dict[int, str | None]()
     if excess <= 0:
-        return False
+        return chosen
     for item, file, taken, live in db.execute(
         "SELECT id, file, size, live FROM items"
         " ORDER BY worth / (abs(? - used) + ?), id LIMIT 2000",
         (time.time(), _FRESH),
     ).fetchall():
-        chosen.append(item)
-        if file is not None:  # at once, since on a full disk the commit needs the room
-            folders.remove(files / Path(file).name)
+        chosen[item] = file and Path(file).name
         excess, entries = excess - taken, entries + live
         if excess <= 0 or entries >= _BATCH:
             break
-    segments.drop(db, chosen)
-    return bool(chosen)
+    return chosen
 
 
 def sweep(db: Connection, database: Database) -> None:
-    """Now and then, remove what killed writers have left behind."""
+    """Now and then, remove what killed writers have left behind, and recount the files."""
     now = time.time()
     due = "UPDATE totals SET swept = ? WHERE abs(? - swept) > ?"
     if db.execute(due, (now, now, _SWEEP_EVERY)).rowcount:
+        db.execute(  # a count that damage had changed would otherwise stay wrong
+            "UPDATE totals SET file_bytes = (SELECT total(size) FROM items WHERE file IS NOT NULL)"
+        )
         listed = {file for (file,) in db.execute("SELECT file FROM items WHERE file IS NOT NULL")}
         for folder, kept in (database.files, listed), (database.root, {database.home.name}):
             with contextlib.suppress(OSError):

@@ -111,13 +111,13 @@ def _retire(db: Connection, segment: Segment, item: int | None) -> None:
         db.execute("DELETE FROM items WHERE id = ? AND live <= 0", (other,))
 
 
-def drop(db: Connection, items: Iterable[int]) -> None:
-    """Delete items of any kind, with their places in the index."""
+def drop(db: Connection, items: Iterable[int]) -> int:
+    """Delete items of any kind, with their places in the index, and count them."""
     chosen = "id IN (SELECT value FROM json_each(:items))"
     arguments = {"items": json.dumps(list(items))}
     codes = f"SELECT code FROM items WHERE {chosen}"
     db.execute(f"DELETE FROM places WHERE code IN ({codes}) AND {chosen}", arguments)
-    db.execute(f"DELETE FROM items WHERE {chosen}", arguments)
+    return db.execute(f"DELETE FROM items WHERE {chosen}", arguments).rowcount
 
 
 class Finder:

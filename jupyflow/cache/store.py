@@ -178,7 +178,7 @@ class Store:
     def _take(self, files: Sequence[str]) -> dict[str, int]:
         """Link files in, outside any transaction since a copy may be slow. Give their sizes."""
         sizes: dict[str, int] = {}
-        if files and self._database.write(self._prepare):
+        if files and self._database.write(self._prepare) is not None:
             for path in files:
                 with contextlib.suppress(OSError):
                     name, size = os.path.basename(path), os.stat(path).st_size
@@ -190,6 +190,7 @@ class Store:
         return sizes
 
     def _prepare(self, _: Connection) -> bool:
+        """As a write, this runs only in a store that is sound and can take files."""
         self._database.files.mkdir(0o700, exist_ok=True)
         return True
 
