@@ -1,7 +1,7 @@
 """The annotations of all rows of a table, kept by column."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,10 @@ class Annotations:
     length: int
     columns: Mapping[str, Column]
     keys: tuple[str, ...]
+    _hashed: dict[frozenset[str], Hashes] = field(default_factory=dict, init=False, repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Annotations, (self.length, self.columns, self.keys)
 
     def __len__(self) -> int:
         return self.length
@@ -72,10 +76,13 @@ class Annotations:
 
     def hashes(self, names: Iterable[str]) -> Hashes:
         """Hash each row's values in some columns, whatever the order of the names."""
-        total = np.zeros(self.length, np.uint64)
-        for name in names:
-            total += mix(self.columns[name].hashes(), hash_text(name))
-        return total
+        chosen = frozenset(names)
+        if chosen not in self._hashed:
+            total = np.zeros(self.length, np.uint64)
+            for name in chosen:
+                total += mix(self.columns[name].hashes(), hash_text(name))
+            self._hashed[chosen] = total
+        return self._hashed[chosen]
 
     def order(self, names: Sequence[str]) -> Indices:
         """Sort the rows naturally by some columns."""

@@ -247,7 +247,9 @@ def _distinct(values: list[Any]) -> tuple[Indices, Levels]:
     if kinds != {int} and not (kinds == {str} and "" not in values):
         places: dict[tuple[type, Annotation], int] = {}
         for i, value in enumerate(map(as_annotation, values)):
-            codes[i] = BLANK if value is None else places.setdefault((type(value), value), len(places))
+            codes[i] = (
+                BLANK if value is None else places.setdefault((type(value), value), len(places))
+            )
         values = [value for _, value in places]
         kinds = {kind for kind, _ in places}
     if kinds == {float} or (kinds <= {int} and max(map(abs, values), default=0) < 2**63):

@@ -22,7 +22,9 @@ _TRUTHS = {"true": True, "false": False}
 
 def is_annotation(value: object) -> bool:
     """Tell whether a value is a text, a number, a boolean or a blank."""
-    return value is None or isinstance(value, str | int | float | np.integer | np.floating | np.bool_)
+    return value is None or isinstance(
+        value, str | int | float | np.integer | np.floating | np.bool_
+    )
 
 
 def as_annotation(value: Any) -> Annotation:

@@ -1,0 +1,429 @@
+"""The table that a node gives, and the verbs that lead on from it."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+from jupyflow.api import building
+from jupyflow.api.plan import Plan
+from jupyflow.api.run import Run
+from jupyflow.api.table import Table
+from jupyflow.data.annotations import bare, names_in
+from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggestion
+from jupyflow.graph.arguments import Expr, Param, Wire, Wired
+from jupyflow.graph.node import Match, Node
+
+if TYPE_CHECKING:
+    from jupyflow.api.workflow import Workflow
+
+Names: TypeAlias = str | Iterable[str] | Param | None
+PathLike: TypeAlias = str | os.PathLike[str] | Param
+
+
+class Output(Wired):
+    """The table that a node will give. Its methods add nodes; nothing is computed before `run`.
+
+    Examples
+    --------
+    >>> import jupyflow as jf
+    >>> jf.Workflow().values([3, -1, -2]).then(abs).top(2).run().values
+    [3, 2]
+    """
+
+    def __init__(self, flow: "Workflow", wire: Wire) -> None:
+        self.flow, self.graph, self.wire = flow, flow.graph, wire
+
+    @property
+    def name(self) -> str:
+        """The node's name, followed by the output's if it is one of several."""
+        return str(self.graph.name_of(self.wire))
+
+    @property
+    def _node(self) -> Node:
+        node: Node = self.graph.nodes[self.wire.node]
+        return node
+
+    def _verb(self, verb: str, **settings: Any) -> "Output":
+        return Output(self.flow, building.add_verb(self.graph, verb, self, **settings))
+
+    def _changed(self, **changes: Any) -> "Output":
+        building.put(self.graph, replace(self._node, **changes))
+        return self
+
+    def then(self, func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Output":
+        """Call a function for each row. Other outputs among the arguments are matched with it.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> flow = jf.Workflow()
+        >>> base = flow.values({"A1": 2, "A2": 3}, key="well")
+        >>> base.then(pow, exp=flow.values({"A2": 2, "A1": 5}, key="well")).run().values
+        [32, 9]
+        """
+        return self.flow.add(func, self, *args, **kwargs)
+
+    def where(self, expression: str | Expr | Param | None = None, **values: Any) -> "Output":
+        """Keep the rows whose annotations fit. A list means any of its values.
+
+        One value for a key pins it: the key becomes a plain annotation.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> letters = jf.Workflow().values(["a", "b", "c"])
+        >>> letters.where(index=[0, 2]).run().values, letters.where("index > 1").run().values
+        (['a', 'c'], ['c'])
+        """
+        return self._verb("where", expression=expression, values=_bare(values))
+
+    def filter(self, func: Callable[[Any], Any] | Param) -> "Output":
+        """Keep the rows for whose value a function is true.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> jf.Workflow().values([1, 0, 2]).filter(bool).run().values
+        [1, 2]
+        """
+        return self._verb("filter", func=func)
+
+    def head(self, n: int | Param = 5) -> "Output":
+        """Keep the first rows. Only their steps run.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> jf.Workflow().values(range(100)).head(2).run().values
+        [0, 1]
+        """
+        return self._verb("head", n=n)
+
+    def top(
+        self,
+        n: int | Param = 1,
+        by: Names = None,
+        score: str | Callable[[Any], Any] | Param | None = None,
+        lowest: bool | Param = False,
+    ) -> "Output":
+        """Keep the rows with the highest values, best first, in each `by` group or over all.
+
+        `score` ranks by an annotation, a field of the value or a function of it. A row with a
+        blank or NaN score is never chosen, and of equal rows the earlier one is.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> jf.Workflow().values(["ab", "a", "abc"]).top(score=len).run().values
+        ['abc']
+        """
+        return self._verb("top", n=n, by=by, score=score, lowest=lowest)
+
+    def annotate(
+        self,
+        table: Any = None,
+        on: Names = None,
+        replace: bool | Param = False,
+        sheet: str | Param | None = None,
+        **values: Any,
+    ) -> "Output":
+        """Add plain annotations: constants, expressions, or the columns of a sheet.
+
+        Parameters
+        ----------
+        table
+            A DataFrame, a list of dicts, the path of a sheet, or an `Output` of frames. Each row
+            must find one line in it.
+        on
+            The columns to join on. By default, all that both have.
+        replace
+            Whether existing annotations may be overwritten.
+        sheet
+            The worksheet, if a workbook has several.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> wells = jf.Workflow().values({"A1": 7}, key="well")
+        >>> wells.annotate([{"well": "A1", "dose": 2}], twice=jf.expr("2 * dose")).run()[0]
+        Row(7, well='A1', dose=2, twice=4)
+        """
+        return self._verb(
+            "annotate", table=table, on=on, replace=replace, sheet=sheet, values=_bare(values)
+        )
+
+    def key(self, *names: str) -> "Output":
+        """Make annotations keys.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> jf.Workflow().values([1]).annotate(plate="P1").key("plate").run().keys
+        ('index', 'plate')
+        """
+        return self._verb("key", names=_flat(names))
+
+    def drop(self, *names: str) -> "Output":
+        """Remove annotations. The remaining keys must still tell the rows apart.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> jf.Workflow().values([1]).drop("index").run().keys
+        ()
+        """
+        return self._verb("drop", names=_flat(names))
+
+    def group(
+        self, by: Names = None, over: Names = None, partial: bool | Param = False
+    ) -> "Output":
+        """Make one row of each group, whose value is the `Rows` of its members.
+
+        Parameters
+        ----------
+        by
+            The annotations that members share. With neither this nor `over`, all rows are one group.
+        over
+            The keys to merge; members share all others. Sweeps stay apart unless named here.
+        partial
+            Whether a group goes on without its members that failed.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> numbers = jf.Workflow().values(range(5)).annotate(odd=jf.expr("index % 2"))
+        >>> numbers.group(by="odd").then(sum).run().values
+        [6, 4]
+        """
+        return self._verb("group", by=by, over=over, partial=partial)
+
+    def split(self, key: str | Param = "index") -> "Output":
+        """Make a row of each element of a list, mapping, array or DataFrame, with a new key.
+
+        A DataArray splits along the dimension named `key`.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> jf.Workflow().values([{"dna": 1, "gfp": 2}]).split("stain").run()[1]
+        Row(2, index=0, stain='gfp')
+        """
+        return self._verb("split", key=key)
+
+    def write(
+        self,
+        pattern: PathLike,
+        writer: Callable[[Any, Any], object] | None = None,
+        root: PathLike | None = None,
+    ) -> "Output":
+        """Save each value at a pattern filled from its annotations, and give the paths.
+
+        The suffix picks the format, or `writer(path, value)` does the saving.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> notes = jf.Workflow().values({"A1": "fine"}, key="well")
+        >>> notes.write("notes/{well}.txt", root=getfixture("tmp_path")).run().values[0].name
+        'A1.txt'
+        """
+        return self._verb(
+            "write", pattern=pattern, writer=writer or building.write_by_suffix, root=root
+        )
+
+    def match(
+        self,
+        on: str | Iterable[str] | None = None,
+        unmatched: str = "error",
+        optional: str | Iterable[str] = (),
+        cross: bool = False,
+        conflicts: str = "drop",
+    ) -> "Output":
+        """Change how this node pairs the rows of its inputs, and return this output.
+
+        Parameters
+        ----------
+        on
+            Compare just these columns, key or plain. The first input then drives.
+        unmatched
+            "skip" leaves out rows with no partner, and lists them in the result.
+        optional
+            The inputs that give None where they have no partner.
+        cross
+            Whether to run every combination that agrees.
+        conflicts
+            What becomes of an annotation in which inputs differ: "drop", "first", "last" or "merge".
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> flow = jf.Workflow()
+        >>> flow.values([2, 3]).then(pow, flow.values([1, 2], key="k")).match(cross=True).run().values
+        [2, 4, 3, 9]
+        """
+        if self._node.verb != "call":
+            raise GraphError(f"{self.name!r} calls no function, so it has no inputs to match.")
+        _choose("unmatched", unmatched, ("error", "skip"))
+        _choose("conflicts", conflicts, ("drop", "first", "last", "merge"))
+        match = Match(
+            None if on is None else names_in(on),
+            unmatched,
+            names_in(optional),
+            bool(cross),
+            conflicts,
+        )
+        return self._changed(match=match)
+
+    def options(self, **options: Any) -> "Output":
+        """Change how this node's steps are run, and return this output.
+
+        Parameters
+        ----------
+        local : bool
+            Run them in the kernel, in order and uncached.
+        isolate : bool
+            Run each in another process, so that a crash fails that step alone.
+        timeout : float
+            Fail a step after so many seconds. This implies `isolate`.
+        retries : int
+            How often to try a failed step again.
+        bypass : bool
+            Pass the first input on, and call nothing.
+        cache : bool
+            False never caches them; True does so even where there is doubt.
+        depends_on : path or list of paths
+            Files or folders that they read in a way that cannot be seen.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> jf.Workflow().values([-1]).then(abs).options(bypass=True).run().values
+        [-1]
+        """
+        return self._changed(options=self._node.options.changed(self.name, options))
+
+    def named(self, name: str) -> "Output":
+        """Rename this node, and return this output.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> jf.Workflow().values([1]).named("ones").name
+        'ones'
+        """
+        if not isinstance(name, str) or not name.strip():
+            raise GraphError(f"A node's name is a text that is not empty, not {name!r}.")
+        return self._changed(name=name)
+
+    def set(self, /, **arguments: Any) -> None:
+        """Change parameters or wires of this node.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> powers = jf.Workflow().values([2]).then(pow, exp=2)
+        >>> powers.set(exp=5)
+        >>> powers.run().values
+        [32]
+        """
+        building.put(self.graph, building.with_arguments(self.graph, self._node, arguments))
+
+    def __getitem__(self, port: str | int) -> "Output":
+        """Give one of the node's named outputs."""
+        node = self._node
+        ports = node.ports.outputs if node.ports and self.wire.port is None else ()
+        if isinstance(port, int) and -len(ports) <= port < len(ports):
+            port = ports[port]
+        if port not in ports:
+            ways = (
+                f"It has: {listing(ports)}"
+                if ports
+                else "To name a function's outputs: @jf.node(outputs=(...))"
+            )
+            raise UnknownNameError(
+                f"{self.name!r} has no output {port!r}.{suggestion(str(port), ports)}\n{ways}"
+            )
+        return Output(self.flow, Wire(node.id, str(port)))
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError(f"{self.name!r} has no rows until it is run: .run()")
+
+    def run(
+        self,
+        scheduler: Any = "auto",
+        errors: str = "raise",
+        progress: bool | None = None,
+        params: Mapping[str, Any] | None = None,
+        force: Any = None,
+        workers: int | None = None,
+    ) -> Table:
+        """Run the steps that these rows need, and give the table.
+
+        Parameters
+        ----------
+        scheduler
+            "auto", "serial", "threads", "processes" or a `distributed.Client`.
+        errors
+            After a failure, "raise" finishes the other rows and raises `RunError`, "keep" returns
+            them, and "stop" raises at once.
+        progress
+            Whether to show a bar. By default it shows after a second, in a notebook or terminal.
+        params
+            Values for the workflow's params, for this run.
+        force
+            Nodes, by name or output, whose steps run even if they are cached. True means all.
+        workers
+            The number of threads or processes. By default, one for each core.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> jf.Workflow().values([4, 0]).then(lambda n: 8 // n).run(errors="keep").values
+        [2]
+        """
+        job = self.flow._job(
+            [self], True, False, scheduler, errors, progress, params, force, workers
+        )
+        table: Table = job.run()
+        return table
+
+    def start(
+        self,
+        scheduler: Any = "auto",
+        errors: str = "raise",
+        progress: bool | None = None,
+        params: Mapping[str, Any] | None = None,
+        force: Any = None,
+        workers: int | None = None,
+    ) -> Run[Table]:
+        """Do what `run` does in the background, on the graph as it is now, and return at once."""
+        return Run(
+            self.flow._job([self], True, True, scheduler, errors, progress, params, force, workers)
+        )
+
+    def plan(self, params: Mapping[str, Any] | None = None, force: Any = None) -> Plan:
+        """Show what `run` would do, without calling any step."""
+        return self.flow.plan(self, params=params, force=force)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Output) and (self.graph, self.wire) == (other.graph, other.wire)
+
+    def __hash__(self) -> int:
+        return hash(self.wire)
+
+    def __repr__(self) -> str:
+        return f"<Output {self.name!r} of {self.flow.name!r}: .run() gives its table>"
+
+
+def _bare(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {bare(name): value for name, value in values.items()}
+
+
+def _flat(names: Iterable[Any]) -> list[Any]:
+    return [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
+
+
+def _choose(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise GraphError(f"{name}= is one of {listing(map(repr, choices))}, not {value!r}.")

@@ -1,0 +1,253 @@
+"""A workflow: where rows come from, and running several nodes at once."""
+
+import os
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jupyflow.api import building
+from jupyflow.api.output import Names, Output, PathLike
+from jupyflow.api.plan import Plan
+from jupyflow.api.run import Job, Run
+from jupyflow.api.table import Table
+from jupyflow.cache.store import default_folder
+from jupyflow.data.errors import GraphError
+from jupyflow.engine.execution import Execution, Request
+from jupyflow.graph.arguments import Param, Wire
+from jupyflow.graph.graph import Graph
+
+
+class Workflow:
+    """A graph of nodes.
+
+    Parameters
+    ----------
+    name
+        What displays call it.
+    cache
+        True keeps results in the user's cache folder, a path keeps them there, and False nowhere.
+
+    Examples
+    --------
+    >>> flow = Workflow("squares")
+    >>> flow.values([1, 2, 3]).then(pow, exp=2).group().then(sum).run().values
+    [14]
+    """
+
+    def __init__(self, name: str = "workflow", cache: bool | str | os.PathLike[str] = True) -> None:
+        if not isinstance(cache, bool | str | os.PathLike):
+            raise GraphError(f"cache= is True, False or a folder, not {cache!r}.")
+        self.name = str(name)
+        self.cache = cache if isinstance(cache, bool) else Path(cache).expanduser().absolute()
+        self.graph = Graph()
+
+    def _verb(self, verb: str, *inputs: Any, **settings: Any) -> Output:
+        return Output(self, building.add_verb(self.graph, verb, *inputs, **settings))
+
+    def files(self, pattern: PathLike, root: PathLike | None = None, ignore: Any = None) -> Output:
+        """Make a row for each file, valued with its path. Each `{field}` of the pattern is a key.
+
+        Parameters
+        ----------
+        pattern
+            Such as `"plate/{well}_s{site:d}.tif"`. `*` and `**` match and record nothing.
+        root
+            The folder at which a relative pattern starts.
+        ignore
+            A pattern, or a list of them, for files to leave out.
+
+        Examples
+        --------
+        >>> folder = getfixture("tmp_path")
+        >>> (folder / "A1_s2.tif").touch()
+        >>> Workflow().files("{well}_s{site}.tif", root=folder).run()[0].annotations
+        {'well': 'A1', 'site': 2}
+        """
+        return self._verb("files", pattern=pattern, root=root, ignore=ignore)
+
+    def values(self, items: Iterable[Any] | Param, key: str | Param = "index") -> Output:
+        """Make a row for each element, keyed by its position, or by a mapping's keys.
+
+        Examples
+        --------
+        >>> Workflow().values({"A1": 0.5}, key="well").run()[0]
+        Row(0.5, well='A1')
+        """
+        return self._verb("values", items=items, key=key)
+
+    def table(
+        self,
+        data: Any,
+        keys: Names = None,
+        value: str | Param | None = "value",
+        sheet: str | Param | None = None,
+    ) -> Output:
+        """Make rows of a DataFrame, a list of dicts, or a CSV, TSV, Excel or Parquet file.
+
+        Parameters
+        ----------
+        keys
+            The columns that identify a row. By default those that start with `#`, or else `#index`.
+        value
+            The column with the values. Without it, a row's value is a dict of its cells.
+        sheet
+            The worksheet, if a workbook has several.
+
+        Examples
+        --------
+        >>> Workflow().table([{"#well": "A1", "dose": 2, "value": 0.5}]).run()[0]
+        Row(0.5, well='A1', dose=2)
+        """
+        return self._verb("table", data=data, keys=keys, value=value, sheet=sheet)
+
+    def add(self, func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Output:
+        """Add a node. Outputs among the arguments are its inputs; with none, it has one step.
+
+        Examples
+        --------
+        >>> Workflow().add(divmod, 7, 2).run().values
+        [(3, 1)]
+        """
+        return Output(self, building.add_call(self.graph, func, args, kwargs))
+
+    def concat(self, *outs: Output, key: str | Param | None = None) -> Output:
+        """Join the rows of several outputs. `key` adds a key that names each row's source.
+
+        Examples
+        --------
+        >>> flow = Workflow()
+        >>> flow.concat(flow.values([1]).named("a"), flow.values([2]).named("b"), key="from").run()[1]
+        Row(2, index=0, from='b')
+        """
+        if not outs:
+            raise GraphError("concat needs at least one output.")
+        return self._verb("concat", *outs, key=key)
+
+    def param(self, name: str, default: Any) -> Any:
+        """Make a named setting, usable as any argument. `run(params=...)` overrides it.
+
+        Examples
+        --------
+        >>> flow = Workflow()
+        >>> powers = flow.values([2]).then(pow, exp=flow.param("power", 2))
+        >>> powers.run().values, powers.run(params={"power": 3}).values
+        ([4], [8])
+        """
+        if not isinstance(name, str) or not name:
+            raise GraphError(f"A param's name is a text that is not empty, not {name!r}.")
+        self.graph.params[name] = default
+        return Param(name, self.graph)
+
+    def __getitem__(self, name: str) -> Output:
+        """Give a node's output by its name."""
+        return Output(self, Wire(self.graph[name].id))
+
+    def __iter__(self) -> Iterator[str]:
+        """Give the names of the nodes."""
+        return iter([node.name for node in self.graph.nodes.values()])
+
+    def run(
+        self,
+        *outs: Output | str,
+        scheduler: Any = "auto",
+        errors: str = "raise",
+        progress: bool | None = None,
+        params: Mapping[str, Any] | None = None,
+        force: Any = None,
+        workers: int | None = None,
+    ) -> dict[str, Table]:
+        """Run several nodes in one pass, by default all end nodes, and give their tables by name.
+
+        The other arguments are those of `Output.run`.
+
+        Examples
+        --------
+        >>> flow = Workflow()
+        >>> numbers = flow.values([1, 2]).group()
+        >>> lowest, highest = numbers.then(min), numbers.then(max)
+        >>> {name: table.values for name, table in flow.run().items()}
+        {'min': [1], 'max': [2]}
+        """
+        job = self._job(outs, False, False, scheduler, errors, progress, params, force, workers)
+        tables: dict[str, Table] = job.run()
+        return tables
+
+    def start(
+        self,
+        *outs: Output | str,
+        scheduler: Any = "auto",
+        errors: str = "raise",
+        progress: bool | None = None,
+        params: Mapping[str, Any] | None = None,
+        force: Any = None,
+        workers: int | None = None,
+    ) -> Run[dict[str, Table]]:
+        """Do what `run` does in the background, on the graph as it is now, and return at once."""
+        return Run(
+            self._job(outs, False, True, scheduler, errors, progress, params, force, workers)
+        )
+
+    def plan(
+        self, *outs: Output | str, params: Mapping[str, Any] | None = None, force: Any = None
+    ) -> Plan:
+        """Show what `run` would do, without calling any step."""
+        accounts = Execution(self._request(outs, params, force), strict=False).forecast()
+        return Plan(self.name, list(accounts.values()))
+
+    def _job(
+        self,
+        outs: Sequence[Output | str],
+        single: bool,
+        background: bool,
+        scheduler: Any,
+        errors: str,
+        progress: bool | None,
+        params: Mapping[str, Any] | None,
+        force: Any,
+        workers: int | None,
+    ) -> Job:
+        return Job(
+            self._request(outs, params, force),
+            single,
+            background,
+            scheduler,
+            errors,
+            progress,
+            workers,
+        )
+
+    def _request(
+        self, outs: Sequence[Output | str], params: Mapping[str, Any] | None, force: Any
+    ) -> Request:
+        targets = list(dict.fromkeys(map(self._wire, outs))) or [
+            Wire(n.id) for n in self.graph.ends()
+        ]
+        if force is True:
+            forced = set(self.graph.nodes)
+        else:
+            chosen = [force] if isinstance(force, str | Output) else force or ()
+            forced = {self._wire(out).node for out in chosen}
+        folder = default_folder() if self.cache is True else self.cache or None
+        return Request(
+            self.name, self.graph.snapshot(), targets, dict(params or {}), folder, forced
+        )
+
+    def _wire(self, out: Output | str) -> Wire:
+        if isinstance(out, str):
+            return self[out].wire
+        if not isinstance(out, Output) or out.graph is not self.graph:
+            raise GraphError(f"{reprlib.repr(out)} is not an output of the workflow {self.name!r}.")
+        return out.wire
+
+    def __repr__(self) -> str:
+        from jupyflow.display.graphs import graph_outline
+        from jupyflow.display.outlines import outline_text
+
+        return outline_text(*graph_outline(self.name, self.graph))
+
+    def _repr_html_(self) -> str:
+        from jupyflow.display.graphs import graph_outline
+        from jupyflow.display.outlines import outline_html
+
+        return outline_html(*graph_outline(self.name, self.graph))

@@ -1,0 +1,90 @@
+"""A run from start to end: from a graph and its settings to results and accounts."""
+
+import contextlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jupyflow.cache.store import Store
+from jupyflow.data.annotations import Annotations
+from jupyflow.data.column import Objects
+from jupyflow.data.errors import JupyflowError, RunError
+from jupyflow.engine.accounts import Account, accounts_of, forecast, rows_of
+from jupyflow.engine.books import Books
+from jupyflow.engine.lookup import Lookup
+from jupyflow.engine.loop import Listener, Loop, planned
+from jupyflow.engine.reasons import Reasons
+from jupyflow.graph.arguments import Wire
+from jupyflow.graph.graph import Graph
+from jupyflow.planning.planner import Planner
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to run."""
+
+    name: str
+    graph: Graph
+    targets: Sequence[Wire]
+    params: Mapping[str, Any]
+    cache: Path | None
+    forced: Collection[int]
+
+
+@dataclass(frozen=True)
+class Results:
+    rows: Mapping[Wire, tuple[Annotations, Objects]]
+    accounts: Mapping[int, Account]
+    stopped: bool
+    error: RunError | None  # what ended the run early, other than failed steps
+
+
+class Execution:
+    def __init__(self, request: Request, strict: bool = True) -> None:
+        self._request = request
+        self._store = None if request.cache is None else Store(request.cache)
+        planner = Planner(request.graph, request.targets, request.params, strict)
+        self._books = Books(planner, self._store)
+        self._lookup = self._store and Lookup(self._books, self._store, request.forced)
+        self._reasons = Reasons(self._books, self._lookup, request.name)
+        self._loop: Loop | None = None
+        self._stopped = False
+
+    def forecast(self) -> dict[int, Account]:
+        try:
+            return forecast(
+                self._books, self._lookup, planned(self._books, self._lookup), self._reasons
+            )
+        finally:
+            self._close()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._books.program.stopping.set()
+        if self._loop is not None:
+            self._loop.stop()
+
+    def run(self, scheduler: Any, workers: int | None, halt: bool, listener: Listener) -> Results:
+        books = self._books
+        try:
+            self._loop = loop = Loop(books, self._lookup, scheduler, workers, halt, listener)
+            plan = loop.run()
+            if loop.error is not None and not isinstance(loop.error, RunError):
+                raise loop.error
+            if not loop.complete:
+                with contextlib.suppress(JupyflowError):  # else the rows known before must do
+                    plan = books.planner.plan()
+            accounts = accounts_of(books, plan, self._reasons)
+            self._reasons.remember()
+            rows = {wire: rows_of(books, plan, wire) for wire in self._request.targets}
+            return Results(rows, accounts, self._stopped and not loop.complete, loop.error)
+        finally:
+            self._close()
+
+    def _close(self) -> None:
+        self._books.slots.detach()
+        self._books.program.clear()
+        self._loop = None
+        if self._store is not None:
+            self._store.close()

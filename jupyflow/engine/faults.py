@@ -1,0 +1,22 @@
+"""What is kept of an exception that a step raised."""
+
+import os
+import traceback
+
+from jupyflow.engine.batch import Fault
+
+_OURS = tuple(
+    os.path.join(os.path.dirname(os.path.dirname(__file__)), layer, "")
+    for layer in ("engine", "planning")
+)
+
+
+def fault_of(error: BaseException) -> Fault:
+    """Describe an exception from the user's first frame on, and let go of those frames' values."""
+    frames = error.__traceback__
+    while frames is not None and frames.tb_frame.f_code.co_filename.startswith(_OURS):
+        frames = frames.tb_next
+    text = "".join(traceback.format_exception(type(error), error, frames))
+    message = "".join(traceback.format_exception_only(error)).strip()
+    error.__traceback__ = error.__context__ = error.__cause__ = None
+    return Fault(message, text, error)

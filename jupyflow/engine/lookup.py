@@ -1,0 +1,221 @@
+"""The cache's part in the kernel: finding steps before any runs, and fetching the values wanted.
+
+A step can be looked up once the digests of its inputs are known, so this follows the plan from the
+sources on. The steps that it does not reach are looked up in their tasks.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from jupyflow.cache import entries
+from jupyflow.cache.digests import digest
+from jupyflow.cache.entries import ABSENT, Divided, Names, Shelf, Shelved
+from jupyflow.cache.store import Store
+from jupyflow.cache.tracking import relay
+from jupyflow.data.column import Indices, Objects, objects
+from jupyflow.data.copying import SMALL
+from jupyflow.data.packing import Stored
+from jupyflow.engine.batch import Caching, Tracing
+from jupyflow.engine.books import Books, Origin
+from jupyflow.engine.demand import demanded
+from jupyflow.engine.keying import Key, key_of
+from jupyflow.engine.recording import NO_TRACE, group_trace
+from jupyflow.engine.schedule import Cut
+from jupyflow.planning.joining import segments, starts_of
+from jupyflow.planning.planner import Plan
+from jupyflow.planning.slots import Marker, Status
+from jupyflow.planning.steps import Steps
+
+_NUMBERS = frozenset({int, float, bool, type(None)})
+
+
+class Lookup:
+    digests: Objects  # bytes, or a text that says why there is none, or None while not known
+    paths: Objects
+    traced: Any
+    looked: Any
+    shelved: Objects  # what the entry has for a value that has not been fetched
+
+    def __init__(self, books: Books, store: Store, forced: Collection[int]) -> None:
+        self.books, self.store, self.forced = books, store, forced
+        self.slots, self.operations = books.slots, books.operations
+        self.slots.attach(
+            self, digests=object, paths=object, traced=bool, looked=bool, shelved=object
+        )
+        self.trouble: str | None = None
+        self._keys: dict[int, Key] = {}
+        self._known: dict[int, bool] = {}
+        self._names: tuple[int, Names] | None = None
+
+    def key(self, number: int) -> Key:
+        if number not in self._keys:
+            operation, scene = self.operations[number], self.books.planner.scene
+            self._trace_constants(np.array([*operation.constants.values()], np.intp))
+            ignored = [str(self.store.folder), self.books.scratch.path]
+            memo = self.books.program.memo
+            self._keys[number] = key = key_of(
+                operation, scene.resolved, self.digests.item, memo, ignored
+            )
+            forced = operation.node.id in self.forced
+            self._known[number] = not key.refusal and not forced and self.store.knows(key.code)
+        return self._keys[number]
+
+    def refusal(self, number: int) -> str | None:
+        """Say why an operation is not cached, if it is not."""
+        local = self.operations.local.get(number)
+        if local and not self.operations[number].node.options.cache:
+            return local
+        return self.key(number).refusal
+
+    def resolve(self, plan: Plan) -> bool:
+        """Mark the steps that the store has as done, and tell whether there were any."""
+        any_found = False
+        seen: dict[Any, bool] = {}
+        for steps, chosen in demanded(plan, self.slots, self.books.busy):
+            own = steps.slots[chosen]
+            chosen = chosen[(self.slots.status[own] == Status.TODO) & ~self.looked[own]]
+            number = self.operations.number(steps.operation)
+            gathers = steps.operation.role == "gather"
+            if not len(chosen) or not (
+                gathers or (not self.refusal(number) and self._known[number])
+            ):
+                continue
+            places, counts = segments(steps.starts, chosen)
+            inputs = steps.inputs[places]
+            self._trace_constants(inputs)
+            ready = np.diff(starts_of(~self.traced[inputs])[starts_of(counts)]) == 0
+            chosen, inputs, counts = chosen[ready], inputs[np.repeat(ready, counts)], counts[ready]
+            self.looked[steps.slots[chosen]] = True
+            if gathers:
+                self._trace_groups(steps.slots[chosen], inputs, counts)
+            elif len(chosen):
+                any_found |= self._find(number, steps, chosen, inputs, seen)
+        return any_found
+
+    def _trace_constants(self, slots: Indices) -> None:
+        slots = slots[~self.traced[slots] & (self.slots.maker[slots] < 0)]
+        if not len(slots):
+            return
+        slots = np.unique(slots)
+        values, memo = self.slots.values[slots].tolist(), self.books.program.memo
+        if _NUMBERS.issuperset(map(type, values)):
+            self.note(slots, list(map(digest, values)), [()] * len(values))
+        else:
+            loaded = (value.load() if isinstance(value, Stored) else value for value in values)
+            self.note_traces(slots, [entries.trace(value, memo) for value in loaded])
+
+    def _trace_groups(self, slots: Indices, inputs: Indices, counts: Indices) -> None:
+        digests, paths = self.digests[inputs].tolist(), self.paths[inputs].tolist()
+        bounds = starts_of(counts).tolist()
+        spans = zip(bounds, bounds[1:], strict=False)
+        self.note_traces(slots, [group_trace(digests[a:b], paths[a:b]) for a, b in spans])
+
+    def note(self, slots: Indices, digests: Sequence[Any], paths: Sequence[Any]) -> None:
+        self.digests[slots], self.paths[slots] = objects(digests), objects(paths)
+        self.traced[slots] = True
+
+    def note_traces(self, slots: Indices, traces: Sequence[Any]) -> None:
+        self.note(slots, [found for found, _ in traces], [paths for _, paths in traces])
+
+    def _find(self, number: int, steps: Steps, chosen: Indices, inputs: Indices, seen: Any) -> bool:
+        code = self._keys[number].code
+        given = self.digests[inputs].reshape(len(chosen), -1 if len(inputs) else 0)
+        if str in set(map(type, given.ravel())):
+            usable = np.array([str not in map(type, line) for line in given], bool)
+            chosen, given = chosen[usable], given[usable]
+        rows = steps.layout.identities()[steps.rows[chosen]].view("V8").tolist()
+        found = self.store.find(code, entries.step_keys(code, rows, given.T.tolist()))
+        slots = steps.slots[chosen]
+        for at in [
+            i for i, entry in enumerate(found) if entry is not None and entry[2] is not None
+        ]:
+            if (change := entries.staleness(found[at], seen)) is not None:
+                self.books.reasons[int(slots[at])], found[at] = change, None
+        hits = [entry for entry in found if entry is not None]
+        if hits:
+            hit = (
+                slice(None) if len(hits) == len(found) else np.array([e is not None for e in found])
+            )
+            self._adopt(number, slots[hit], hits)
+        return bool(hits)
+
+    def _adopt(self, number: int, slots: Indices, hits: list[Any]) -> None:
+        books = self.books
+        digests, values, rests = ([entry[i] for entry in hits] for i in range(3))
+        self.note(slots, digests, [() if rest is None else rest.paths for rest in rests])
+        self.slots.status[slots], books.origin[slots] = Status.DONE, Origin.CACHED
+        books.succeeded.add(number)
+        if any(rests):
+            for slot, rest in zip(slots.tolist(), rests, strict=True):
+                if rest is not None:
+                    books.keep_details(number, slot, rest.notes, rest.log)
+                    relay(dict(rest.stamps))
+        if SMALL.issuperset(map(type, values)):
+            books.hold(slots, values)
+            return
+        self.shelved[slots] = objects([(value,) for value in values])
+        for slot, value in zip(slots.tolist(), values, strict=True):
+            if value is Marker.REMOVED:
+                books.mark(slot, value)
+            elif type(value) is Divided:
+                pieces = self.slots.pieces_of(slot, value.split)
+                self.note_traces(pieces, value.traces)
+                self.shelved[pieces] = objects([(piece,) for piece in value.values])
+
+    def lacking(self, slots: Indices) -> Indices:
+        """Give those of some slots whose values the store does not claim to have."""
+        return slots[[found is None or found[0] is ABSENT for found in self.shelved[slots]]]
+
+    def fetch(self, slots: Indices) -> Indices:
+        """Get values from the store, and give the slots for which that fails."""
+        known = slots[self.slots.status[slots] == Status.DONE]
+        offered = [
+            (s, found[0])
+            for s, found in zip(known.tolist(), self.shelved[known], strict=True)
+            if found
+        ]
+        if offered:
+            shelf = Shelf(self.store, self.books.scratch.make(), self._live_names())
+            got = {slot: shelf.fetch(value) for slot, value in offered}
+            for slot, value in offered:
+                if got[slot] is ABSENT:
+                    del got[slot]
+                    self.shelved[slot] = None
+                    lost = (
+                        "its stored value is gone or damaged"
+                        if type(value) is Shelved
+                        else entries.UNSTORED
+                    )
+                    self.books.reasons[int(self.slots.maker[slot])] = lost
+            self.books.hold(np.array([*got], np.intp), [*got.values()])
+        return slots[~self.slots.held[slots]]
+
+    def _live_names(self) -> Names:
+        if self._names is None or self._names[0] != len(self.operations):
+            known = [code for operation in self.operations for code in operation.reach.definitions]
+            self._names = len(self.operations), Names(known, self.books.program.memo)
+        return self._names[1]
+
+    def tracing(self, cut: Cut, again: bool) -> Tracing:
+        """Say how a task caches its steps. One that runs `again` may have stored some already."""
+        assert cut.rows is not None
+        cachings = {}
+        for number in cut.chain.operations:
+            operation = self.operations[number]
+            if operation.role != "gather" and not self.refusal(number):
+                key = self.key(number)
+                look = self._known[number] or (again and operation.node.id not in self.forced)
+                last = any(wire.node == operation.node.id for wire in self.books.planner.targets)
+                trusting = bool(operation.node.options.cache)
+                cachings[number] = Caching(key.code, look, trusting, key.paths, last)
+        self._trace_constants(cut.given)
+        digests, paths = self.digests[cut.given], self.paths[cut.given]
+        for at in np.flatnonzero(~self.traced[cut.given]):
+            digests[at], paths[at] = NO_TRACE
+        return Tracing(cachings, cut.rows, digests.tolist(), paths.tolist())
+
+    def forget(self, slots: Indices) -> None:
+        self.traced[slots] = self.looked[slots] = False
+        self.shelved[slots] = None

@@ -1,0 +1,465 @@
+"""The one run loop.
+
+It keeps a plan, a schedule of the plan's remaining steps, and some batches in flight. Each turn it
+sends out what is ready, latest chain first, so that rows are finished before new ones begin. Then
+it waits for an outcome. Whenever steps have decided what the plan left open, or a batch could not
+run as it was cut, it plans and schedules anew; that is never more than a tenth of its time while
+there is other work to do.
+
+The loop has a thread of its own. The thread that asked for the run is the kernel's lane, so that
+steps which stay in the kernel run where the user's objects and interrupts are, while the loop goes
+on feeding the workers.
+"""
+
+import contextvars
+import queue
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from jupyflow.data.column import Indices, Mask
+from jupyflow.data.errors import RunError
+from jupyflow.engine.batch import Batch, Outcome
+from jupyflow.engine.books import Books, Origin
+from jupyflow.engine.demand import demanded
+from jupyflow.engine.lanes import Crash, Lane
+from jupyflow.engine.loading import enter, given_values
+from jupyflow.engine.lookup import Lookup
+from jupyflow.engine.operations import Place
+from jupyflow.engine.pacing import Pace
+from jupyflow.engine.parcels import Unsendable
+from jupyflow.engine.routing import Router
+from jupyflow.engine.schedule import Chain, Cut, Schedule
+from jupyflow.engine.scratch import BUDGET
+from jupyflow.engine.task import UNSENDABLE
+from jupyflow.planning.planner import Plan
+from jupyflow.planning.slots import Marker, Status
+from jupyflow.planning.steps import mask_of
+
+HOPELESS = 20  # failures, with no success, after which a node stops
+_BACKLOG = 2_000_000_000  # bytes on disk beyond which rows wait for a slower chain
+_TICK = 0.02
+
+Listener = Callable[[int, int, int, float, float | None], None]
+
+
+@dataclass(frozen=True, eq=False)
+class _Flight:
+    cut: Cut
+    lane: Lane
+    sent: int
+
+
+def planned(
+    books: Books, lookup: Lookup | None, final: bool = False, everything: bool = False
+) -> Plan:
+    """Plan as far as is known, with all that the cache knows."""
+    while True:
+        books.surprised = False
+        plan = books.planner.plan(final, everything)
+        for steps in plan.steps():
+            books.operations.number(steps.operation)
+        if lookup is None or not lookup.resolve(plan) or (plan.settled and not books.surprised):
+            return plan
+
+
+class Loop:
+    _uses: Indices  # how often each value is still to be read from outside its task
+    _reused: Mask
+    _kept: Mask
+    _caps: Indices  # the most units in a batch with this step, after a crash; 0 for no limit
+    _alone: Mask
+
+    def __init__(
+        self,
+        books: Books,
+        lookup: Lookup | None,
+        scheduler: Any,
+        workers: int | None,
+        halt: bool,
+        listener: Listener,
+    ) -> None:
+        self.books, self._lookup, self._halt, self._listener = books, lookup, halt, listener
+        books.slots.attach(
+            self, _uses=np.intp, _reused=bool, _kept=bool, _caps=np.intp, _alone=bool
+        )
+        self._pace = Pace()
+        self._router = Router(books, self._pace, scheduler, workers)
+        self._events: queue.SimpleQueue[tuple[_Flight | None, Any]] = queue.SimpleQueue()
+        self._flights: set[_Flight] = set()
+        self._stale = False  # the plan no longer says all that is known
+        self._broken = False  # the schedule no longer says what is to be done
+        self._planned_at = self._planning = 0.0
+        self._last_resorts = [{"final": True}, {"everything": True}, {"final": True}]
+        self._stateful: dict[int, Indices] = {}  # operations just found to have outside state
+        self._acted: set[int] = set()
+        self._wary = self._everything = False
+        self._crashes: Counter[int] = Counter()
+        self._done = 0
+        self._began = self._told = perf_counter()
+        self.error: BaseException | None = None
+        self.complete = False
+
+    def run(self) -> Plan:
+        """Run until all is done or stopped, and give the last plan."""
+        thread = threading.Thread(
+            target=contextvars.copy_context().run,
+            args=[self._drive],
+            name="jupyflow-loop",
+            daemon=True,
+        )
+        try:
+            self._replan()
+            if self._schedule.chains or not self.plan.settled:
+                self.books.scratch.make()
+                thread.start()
+                self._router.kernel.work()
+            else:
+                self.complete = True
+        except KeyboardInterrupt as interrupt:
+            self._events.put((None, interrupt))
+            self.stop()
+            if thread.ident is None:
+                raise
+        finally:
+            if thread.ident is None:
+                self._router.close_workers()
+            else:
+                thread.join()
+        return self.plan
+
+    def stop(self) -> None:
+        self.books.program.stopping.set()
+        self._events.put((None, None))
+
+    def _drive(self) -> None:
+        try:
+            while not self.books.program.stopping.is_set() and self._turn():
+                self._wait()
+        except BaseException as error:
+            self.error = error
+        try:
+            if self._flights:
+                self.books.program.stopping.set()
+            self._router.close_workers()
+            while self._router.running[self._router.kernel] and not isinstance(
+                self.error, KeyboardInterrupt
+            ):
+                self._wait()
+        except BaseException as error:
+            self.error = self.error or error
+        finally:
+            self._router.kernel.close()
+
+    def _turn(self) -> bool:
+        """Send out what can run, and tell whether there is anything to wait for."""
+        while True:
+            if self._stateful:
+                if self._flights:
+                    return True
+                self._redo_stateful()
+            if self._broken or self._worth_replanning():
+                self._replan()
+            self._dispatch()
+            if self._broken:
+                continue
+            if self._flights:
+                return True
+            if self._stale or any(chain.left for chain in self._schedule.chains):
+                self._replan()
+            elif self._is_waiting() and self._last_resorts:
+                self._replan(**self._last_resorts.pop(0))
+            else:
+                self.complete = True
+                return False
+
+    def _is_waiting(self) -> bool:
+        """Tell whether rows are pending that no step will decide, or a name is still in doubt."""
+        blocked = any(part.layout is None for part in self.plan.parts.values())
+        if self.plan.awaited or (blocked and not self.books.faults):
+            return True
+        return self.books.planner.scene.hoping and not self.books.planner.scene.final
+
+    def _worth_replanning(self) -> bool:
+        if not self._stale or not (
+            self.plan.awaited or None in self.books.planner.scene.layouts.values()
+        ):
+            return False
+        idle = not any(chain.waiting for chain in self._schedule.chains)
+        return perf_counter() - self._planned_at > self._planning * (2 if idle else 10)
+
+    def _replan(self, final: bool = False, everything: bool = False) -> None:
+        books, slots, began = self.books, self.books.slots, perf_counter()
+        self._everything |= everything
+        self.plan = planned(books, self._lookup, final, self._everything)
+        while self._abandon():
+            self.plan = planned(books, self._lookup, final, self._everything)
+        work = demanded(self.plan, slots, books.busy, self._lookup and self._lookup.fetch)
+        count = slots.count
+        self._kept[:count] = mask_of(self.plan.kept, count)
+        self._schedule = Schedule(
+            work,
+            slots,
+            self._kept[:count],
+            books.operations,
+            self._alone,
+            self._router.workers,
+            self._lookup is not None,
+        )
+        reads = np.concatenate(
+            [self._schedule.reads, *(flight.cut.reads() for flight in self._flights)]
+        )
+        self._uses[:count] = np.bincount(reads, minlength=count)
+        self._reused[:count] |= self._uses[:count] > 1
+        books.release(
+            np.flatnonzero(slots.held[:count] & (self._uses[:count] == 0) & ~self._kept[:count])
+        )
+        self._stale = self._broken = False
+        self._planned_at = perf_counter()
+        self._planning = self._planned_at - began
+
+    def _is_hopeless(self, number: int) -> bool:
+        return self.books.failures[number] >= HOPELESS and number not in self.books.succeeded
+
+    def _abandon(self) -> bool:
+        """Fail the remaining steps of the nodes that never succeed, and tell whether there were any."""
+        found = False
+        for steps in self.plan.steps():
+            if self._is_hopeless(self.books.operations.number(steps.operation)):
+                left = steps.slots[
+                    (self.books.slots.status[steps.slots] == Status.TODO)
+                    & ~self.books.busy[steps.slots]
+                ]
+                if len(left):
+                    found = True
+                    self.books.mark(left, Marker.FAILED)
+                    self.books.planner.scene.abandoned.add(steps.operation.node.id)
+        return found
+
+    def _dispatch(self) -> None:
+        schedule, router = self._schedule, self._router
+        router.reconsider(schedule)
+        while not self._broken:
+            ready = [chain for chain in schedule.chains if chain.waiting]
+            ready.sort(key=lambda chain: (-chain.stage, chain.taken / (chain.stop - chain.first)))
+            if self.books.disk > _BACKLOG:
+                ready = [chain for chain in ready if chain.stage == ready[0].stage]
+            for chain in ready:
+                if (lane := router.lane(schedule, chain)) and (count := self._count(chain, lane)):
+                    self._send(schedule.cut(chain, count, self._caps), lane)
+                    break
+            else:
+                return
+
+    def _count(self, chain: Chain, lane: Lane) -> int:
+        if chain.place is Place.GATHER:
+            return 10_000
+        count = (
+            1
+            if chain.place is Place.ISOLATED
+            else self._pace.batch(self._schedule, chain, lane.size)
+        )
+        for number in chain.operations:
+            if self.books.failures[number] and number not in self.books.succeeded:
+                flying = sum(np.count_nonzero(f.cut.operations == number) for f in self._flights)
+                count = min(
+                    count,
+                    max(HOPELESS - self.books.failures[number] - int(flying), int(not flying)),
+                )
+        return count
+
+    def _send(self, cut: Cut, lane: Lane) -> None:
+        books, chain, router = self.books, cut.chain, self._router
+        again = bool(self._caps[cut.slots].any())
+        tracing = self._lookup and self._lookup.tracing(cut, again)
+        reused = self._reused[cut.given]
+        names = dict.fromkeys(books.operations[number].node.name for number in chain.operations)
+        try:
+            given, sent = given_values(books, cut, reused, lane.remote)
+            batch = Batch(
+                "+".join(list(names)[:8]),
+                cut.operations,
+                cut.starts,
+                cut.inputs,
+                given,
+                reused,
+                cut.exported,
+                cut.ends,
+                seconds=2 * self._pace.seconds(chain),
+                allowance=max(0, BUDGET - books.memory) // (router.workers + 1),
+                local=frozenset(books.operations.local),
+                halt=self._halt,
+                wary=self._wary,
+                tracing=tracing,
+            )
+            flight = _Flight(cut, lane, sent)
+            lane.submit(batch, partial(_report, self._events, flight))
+        except Unsendable as error:
+            self._keep_local(cut, error)
+            return
+        self._flights.add(flight)
+        books.busy[cut.slots] = True
+        router.running[lane] += 1
+        router.started.setdefault(chain.operations, perf_counter())
+        if lane is router.kernel:
+            router.kernel_since = perf_counter()
+
+    def _keep_local(self, cut: Cut, error: Unsendable) -> None:
+        for number in error.operations or cut.chain.operations:
+            self.books.operations.make_local(number, str(error))
+        self._broken = True
+
+    def _wait(self) -> None:
+        try:
+            event = self._events.get(timeout=_TICK)
+            while True:
+                self._land(*event)
+                event = self._events.get_nowait()
+        except queue.Empty:
+            pass
+        if (now := perf_counter()) > self._told + 0.1:
+            self._told = now
+            self._tell(now - self._began)
+
+    def _tell(self, elapsed: float) -> None:
+        schedule, pace = self._schedule, self._pace
+        flying = [
+            (flight.cut.schedule, flight.cut.chain, len(flight.cut.units))
+            for flight in self._flights
+        ]
+        left = [*((schedule, chain, chain.left) for chain in schedule.chains), *flying]
+        counted = [operation.counted for operation in self.books.operations]
+        steps = sum(
+            n * sum(s.totals[o] for o in c.operations if counted[o]) / (c.stop - c.first)
+            for s, c, n in left
+        )
+        seconds = sum(n * pace.unit(s, c) for s, c, n in left) / self._router.parallel
+        self._listener(
+            self._done, self._done + round(steps), len(self.books.faults), elapsed, seconds or None
+        )
+
+    def _land(self, flight: _Flight | None, answer: Any) -> None:
+        if flight is not None:
+            self._flights.discard(flight)
+            self.books.busy[flight.cut.slots] = False
+            self._router.running[flight.lane] -= 1
+            if flight.lane is self._router.kernel:
+                self._router.kernel_since = None
+        if flight is not None and isinstance(answer, Outcome):
+            self._take(flight, answer)
+        elif flight is not None and isinstance(answer, Crash):
+            self._narrow_down(flight.cut, answer)
+        elif flight is not None and isinstance(answer, Unsendable):
+            self._keep_local(flight.cut, answer)
+        elif answer is not None and (
+            isinstance(answer, KeyboardInterrupt) or not self.books.program.stopping.is_set()
+        ):
+            raise answer
+        if self._halt and self.books.faults:
+            self.books.program.stopping.set()
+
+    def _take(self, flight: _Flight, outcome: Outcome) -> None:
+        books, cut, remote = self.books, flight.cut, flight.lane.remote
+        self._wary |= outcome.wary
+        books.operations.seeding |= outcome.seeding
+        if remote:
+            self._acted |= outcome.acted
+        if outcome.verdicts:
+            self._judge(cut, outcome, remote)
+        if outcome.spoiled or (outcome.verdicts and remote):
+            self._void(cut, outcome)
+            return
+        arrived = enter(books, self._lookup, cut, outcome, remote)
+        if self._lookup is not None:
+            self._lookup.trouble = self._lookup.trouble or outcome.trouble
+        books.seconds.update(self._pace.learn(cut, outcome, flight.sent))
+        self._done += int(
+            np.array([op.counted for op in books.operations])[cut.operations[: outcome.count]].sum()
+        )
+        self._schedule.arrive(arrived)
+        reads = cut.reads(outcome.count)
+        np.subtract.at(self._uses, reads, 1)
+        books.release(np.unique(reads[(self._uses[reads] == 0) & ~self._kept[reads]]))
+        finished = int(cut.ends[: outcome.count].sum())
+        if finished < len(cut.units):
+            whole = outcome.count == 0 or cut.ends[outcome.count - 1]
+            if whole and cut.schedule is self._schedule:
+                cut.chain.put(cut.units[finished:], again=True)
+            else:
+                self._broken = True
+        self._stale |= (
+            books.surprised or not self.plan.settled or cut.schedule is not self._schedule
+        )
+        self._broken |= any(self._is_hopeless(int(cut.operations[step])) for step in outcome.faults)
+        if outcome.interrupted:
+            raise KeyboardInterrupt
+
+    def _judge(self, cut: Cut, outcome: Outcome, remote: bool) -> None:
+        """Bring to the kernel the operations that a task found to belong there."""
+        operations = self.books.operations
+        before = set(operations.local)
+        for number, why in outcome.verdicts.items():
+            operations.make_local(number, why)
+        operations.saw_change(outcome.changed, outcome.verdicts)
+        for number in (
+            operations.local.keys() - before | outcome.verdicts.keys() & self._stateful.keys()
+        ):
+            if outcome.verdicts.get(number) != UNSENDABLE:
+                earlier = self._stateful.get(number, cut.slots[:0])
+                self._stateful[number] = np.append(earlier, cut.slots[cut.operations == number])
+        for number in outcome.acted & outcome.verdicts.keys() if remote else ():
+            raise self._cannot_repeat(number)
+        self._broken = True
+
+    def _void(self, cut: Cut, outcome: Outcome) -> None:
+        if outcome.spoiled and cut.chain.place is Place.KERNEL:
+            name = self.books.operations[cut.chain.operations[0]].node.name
+            raise RunError(
+                f"{name!r} changed a large argument that its steps had been sharing, and it has "
+                "outside state, so they cannot run again.\nLet it copy what it changes."
+            )
+        self._broken = True
+
+    def _redo_stateful(self) -> None:
+        books, stateful, self._stateful = self.books, self._stateful, {}
+        undone = books.undo(self.plan, stateful)
+        for number in stateful:
+            if number in self._acted and len(undone):
+                raise self._cannot_repeat(number)
+            if self._lookup is not None and not books.operations[number].node.options.cache:
+                self._lookup.store.forget(self._lookup.key(number).code)
+        if self._lookup is not None:
+            self._lookup.forget(undone)
+
+    def _cannot_repeat(self, number: int) -> RunError:
+        operations = self.books.operations
+        name = operations[number].node.name
+        return RunError(
+            f"{name!r} belongs in the kernel: {operations.local[number]}. That showed only in a "
+            "worker, where it had also written files or made connections, so its steps were not "
+            f"run again.\nTo run it in the kernel from the start: flow[{name!r}].options(local=True)"
+        )
+
+    def _narrow_down(self, cut: Cut, crash: Crash) -> None:
+        """After a crash, run the batch's steps in smaller batches, until one is alone with it."""
+        books, slot = self.books, int(cut.slots[0])
+        self._broken = True
+        if len(cut.slots) > 1:
+            self._caps[cut.slots] = max(1, len(cut.units) // 8)
+            self._alone[cut.slots] = len(cut.units) == 1
+            return
+        self._crashes[slot] += 1
+        if self._crashes[slot] > books.operations[int(cut.operations[0])].options.retries:
+            books.mark(slot, Marker.FAILED)
+            books.faults[slot], books.origin[slot] = crash.fault, Origin.WORKER
+            books.failures[int(cut.operations[0])] += 1
+
+
+def _report(events: "queue.SimpleQueue[Any]", flight: _Flight, answer: Any) -> None:
+    events.put((flight, answer))

@@ -1,0 +1,72 @@
+"""How long steps take, and what follows from that: the size of a batch, and the time left."""
+
+from collections import Counter
+
+import numpy as np
+
+from jupyflow.engine.batch import Outcome
+from jupyflow.engine.schedule import Chain, Cut, Schedule
+
+_TASK = 0.1  # seconds: long enough to hide a task's cost, short enough for a prompt stop
+_GROWTH = 16
+_MOST_STEPS = 200_000
+_SENDING = 1.5e-6  # seconds for each step that goes to a process
+_MOVING = 1e9  # bytes a second
+
+
+class Pace:
+    def __init__(self) -> None:
+        self._each: dict[int, float] = {}  # seconds a step, by operation, as of late
+        self._done: Counter[int] = Counter()
+        self._overhead: dict[int, float] = {}
+        self._bytes: dict[tuple[int, ...], float] = {}  # for each unit of a chain
+
+    def learn(self, cut: Cut, outcome: Outcome, sent: int) -> dict[int, float]:
+        """Take in a batch's times, and give the seconds of each operation."""
+        operations = cut.operations[: outcome.count]
+        counts, totals = np.bincount(operations), np.bincount(operations, outcome.seconds)
+        spent = {}
+        for number in np.flatnonzero(counts).tolist():
+            spent[number], count = float(totals[number]), int(counts[number])
+            # A first step pays for imports, so it is forgotten as soon as there is a second.
+            before = self._each[number] if self._done[number] > 1 else spent[number] / count
+            self._each[number] = (before + spent[number] / count) / 2
+            self._overhead[number] = min(outcome.overhead, 4 * self._overhead.get(number, 0.002))
+            self._done[number] += count
+        self._bytes[cut.chain.operations] = (outcome.moved + sent) / len(cut.units)
+        return spent
+
+    def knows(self, chain: Chain) -> bool:
+        return chain.operations[0] in self._each
+
+    def unit(self, schedule: Schedule, chain: Chain, guess: float = 0.0) -> float:
+        """Estimate the seconds of one unit."""
+        if not self.knows(chain):
+            return guess
+        total = sum(self._each.get(n, 0.0) * schedule.totals[n] for n in chain.operations)
+        return total / (chain.stop - chain.first)
+
+    def steps(self, schedule: Schedule, chain: Chain) -> float:
+        return sum(schedule.totals[n] for n in chain.operations) / (chain.stop - chain.first)
+
+    def seconds(self, chain: Chain) -> float:
+        return max(_TASK, 20 * self._overhead.get(chain.operations[0], 0.0))
+
+    def batch(self, schedule: Schedule, chain: Chain, workers: int) -> int:
+        """Choose the number of units in a batch. Towards the end they shrink, to end together."""
+        if not self.knows(chain):
+            return 1
+        unit = max(self.unit(schedule, chain), 1e-8)
+        sure = _GROWTH * self._done[chain.operations[0]]
+        share = chain.left if workers == 1 else max(chain.left / (2 * workers), 0.004 / unit)
+        if unit < 200e-6:  # a task that takes too long hands the rest back, at little cost
+            sure *= _GROWTH
+        most = _MOST_STEPS / self.steps(schedule, chain)
+        return max(1, int(min(self.seconds(chain) / unit, sure, share, most)))
+
+    def worth_sending(self, schedule: Schedule, chain: Chain) -> bool:
+        """Tell whether a unit takes clearly longer than sending it to a process would."""
+        if not self.knows(chain):
+            return True
+        moving = self._bytes.get(chain.operations, 0.0) / _MOVING
+        return self.unit(schedule, chain) > 2 * (_SENDING * self.steps(schedule, chain) + moving)

@@ -1,0 +1,90 @@
+"""The kernel's side of sending a run's code and batches to other processes."""
+
+import linecache
+import sys
+import uuid
+import warnings
+from collections.abc import Collection
+from dataclasses import replace
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from jupyflow.engine.batch import Batch, Outcome
+from jupyflow.engine.program import Program
+from jupyflow.engine.shipping import ship, unship
+from jupyflow.engine.worker import Code, Parcel, Surroundings, Unloadable
+
+
+class Unsendable(Exception):
+    """Some operations cannot run in another process. With none named, it is all of a batch's."""
+
+    def __init__(self, cause: object, operations: Collection[int] = ()) -> None:
+        super().__init__(f"cannot be sent to a process ({cause})")
+        self.operations = operations
+
+
+class Parcels:
+    def __init__(self, program: Program, local: Collection[int]) -> None:
+        self._program, self._local = program, local
+        self._surroundings = Surroundings.here()
+        # A category that workers would have to import is not worth the time.
+        self._filters = [
+            f
+            for f in warnings.filters
+            if f[2].__module__.partition(".")[0] in ("builtins", "numpy", "pandas")
+        ]
+        self._numpy_errors = {k: v for k, v in np.geterr().items() if v not in ("call", "log")}
+        self._made: dict[bool, tuple[set[int], Parcel, set[type]]] = {}
+
+    def pack(self, batch: Batch, nearby: bool) -> tuple[Parcel, bytes]:
+        """Pickle a batch for a worker, which is `nearby` if it shares this computer's files."""
+        wanted = set(self._program.routines) - set(self._local)
+        if nearby not in self._made or self._made[nearby][0] != wanted:
+            self._made[nearby] = (wanted, *self._parcel(wanted, nearby))
+        _, parcel, classes = self._made[nearby]
+        try:
+            return parcel, ship(batch if nearby else replace(batch, tracing=None), nearby, classes)[
+                0
+            ]
+        except Exception as error:
+            raise Unsendable(error) from None
+
+    def unpack(self, data: bytes) -> Outcome | Unsendable:
+        try:
+            answer: Outcome | Unloadable = unship(data)[0]
+        except Exception as error:
+            return Unsendable(error)
+        return Unsendable(answer.cause) if isinstance(answer, Unloadable) else answer
+
+    def _parcel(self, operations: set[int], nearby: bool) -> tuple[Parcel, set[type]]:
+        try:
+            code, classes = ship(self._code(operations), False)
+        except Exception as error:
+            for operation in sorted(operations):
+                try:
+                    ship(self._code({operation}), False)
+                except Exception as own:
+                    raise Unsendable(own, [operation]) from None
+            raise Unsendable(error, operations) from None
+        program = self._program
+        local: Any = (program.folder, program.store, self._surroundings) if nearby else [None] * 3
+        return Parcel(uuid.uuid4().hex, code, *local, self._filters, self._numpy_errors), set(
+            classes
+        )  # type: ignore[call-arg]
+
+    def _code(self, operations: set[int]) -> Code:
+        reaches = self._program.reached(operations).values()
+        imported = {name for found in reaches for name in found.imported if name in sys.modules}
+        files = {
+            code.__code__.co_filename
+            for found in reaches
+            for code in found.definitions
+            if isinstance(code, FunctionType)
+        }
+        return Code(
+            {operation: self._program.routines[operation] for operation in operations},
+            {name: sys.modules[name] for name in imported},
+            {file: entry for file in files if len(entry := linecache.cache.get(file, ())) == 4},
+        )

@@ -1,0 +1,125 @@
+"""Warm worker processes. Each has an executor of its own, so that a crash takes no other along."""
+
+import atexit
+import contextlib
+import functools
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from jupyflow.engine import worker
+
+_IDLE = 600  # seconds after which an unused worker ends
+
+
+@functools.cache
+def core_count() -> int:
+    import loky
+
+    return int(loky.cpu_count())
+
+
+class Worker:
+    def __init__(self, threads: int) -> None:
+        import loky
+
+        self.threads, self.owner = threads, os.getpid()
+        self.token: str | None = None  # of the program that it has
+        self.retirement: threading.Timer | None = None
+        handle, self._log = tempfile.mkstemp(prefix="jupyflow-worker-", suffix=".log")
+        os.close(handle)
+        limits = {name: os.environ.get(name, str(threads)) for name in worker.THREAD_LIMITS}
+        self._executor = loky.ProcessPoolExecutor(
+            1,
+            initializer=worker.start,
+            initargs=(os.getpid(), self._log),
+            env={**limits, "MPLBACKEND": "agg"},
+        )
+        self.started = self.submit(worker.forget, None)
+
+    def submit(self, func: Callable[..., Any], *args: Any) -> "Future[Any]":
+        """Submit a call. The future fails if the process has died, now or earlier."""
+        try:
+            return self._executor.submit(func, *args)  # type: ignore[no-any-return]
+        except Exception as error:
+            future: Future[Any] = Future()
+            future.set_exception(error)
+            return future
+
+    def last_words(self) -> str:
+        """Give what the process wrote as it died, without the frames below the user's step."""
+        with contextlib.suppress(OSError), open(self._log, errors="replace") as log:
+            text = log.read()[-10_000:]
+            ours = re.search(r'\n +File "[^"\n]*jupyflow.engine.task\.py', text)
+            return text[: ours.start()].strip() if ours else text.strip()
+        return ""
+
+    def end(self) -> None:
+        if self.owner == os.getpid():
+            self._executor.shutdown(wait=True, kill_workers=True)
+            with contextlib.suppress(OSError):
+                os.unlink(self._log)
+
+
+_idle: list[Worker] = []
+_lock = threading.Lock()
+
+
+def threads_each(size: int) -> int:
+    return max(1, core_count() // size)
+
+
+def warm_count(size: int) -> int:
+    return sum(found.started.done() and found.threads == threads_each(size) for found in _idle)
+
+
+def warm_up(size: int) -> None:
+    """Start workers without waiting for them."""
+    for _ in range(size - sum(found.threads == threads_each(size) for found in _idle)):
+        give_back(Worker(threads_each(size)), size)
+
+
+def lease(size: int) -> Worker:
+    """Take a warm worker that still answers, or start one."""
+    for found in list(_idle):
+        if found.threads == threads_each(size) and found.owner == os.getpid() and _claim(found):
+            if not found.started.done() or found.submit(os.getpid).exception() is None:
+                return found
+            found.end()
+    return Worker(threads_each(size))
+
+
+def give_back(leased: Worker, keep: int) -> None:
+    leased.retirement = threading.Timer(_IDLE, _retire, [leased])
+    leased.retirement.name, leased.retirement.daemon = "jupyflow-idle", True
+    leased.retirement.start()
+    with _lock:
+        _idle.append(leased)
+        extra = _idle[: -max(keep, core_count())]
+    for found in extra:
+        _retire(found)
+
+
+def _claim(found: Worker) -> bool:
+    with _lock:
+        if found not in _idle:
+            return False
+        _idle.remove(found)
+    assert found.retirement is not None
+    found.retirement.cancel()
+    return True
+
+
+def _retire(found: Worker) -> None:
+    if _claim(found):
+        found.end()
+
+
+@atexit.register
+def end_idle() -> None:
+    for found in list(_idle):
+        _retire(found)

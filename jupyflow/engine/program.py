@@ -1,0 +1,38 @@
+"""What all tasks of a run share in one process: its functions, and where values go."""
+
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from jupyflow.cache.store import Store
+from jupyflow.engine.batch import Routine
+from jupyflow.engine.lending import Lender
+from jupyflow.graph.reach import Reach, reach
+
+
+@dataclass
+class Program:
+    routines: dict[int, Routine]
+    folder: str | None  # for values on disk; None where the kernel could not read them
+    store: Store | None
+    remote: bool = False  # whether this is a worker's copy, whose changes the kernel never sees
+    stopping: threading.Event = field(default_factory=threading.Event)
+    memo: dict[Any, Any] = field(default_factory=dict)  # digests of code
+    reaches: dict[int, Reach] = field(default_factory=dict)
+    _lenders: dict[int, Lender] = field(default_factory=dict)
+
+    def reached(self, operations: Collection[int]) -> dict[int, Reach]:
+        for operation in operations:
+            if operation not in self.reaches:
+                self.reaches[operation] = reach(*self.routines[operation].holders)
+        return {operation: self.reaches[operation] for operation in operations}
+
+    def clear(self) -> None:
+        """Let go of large values at once."""
+        self._lenders.clear()
+        self.memo.clear()
+
+    @property
+    def lender(self) -> Lender:
+        return self._lenders.setdefault(threading.get_ident(), Lender())

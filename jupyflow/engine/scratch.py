@@ -1,0 +1,174 @@
+"""Where a run's waiting values go when they do not stay in memory."""
+
+import contextlib
+import io
+import os
+import shutil
+import socket
+import sys
+import tempfile
+import uuid
+import weakref
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from jupyflow.data.copying import SMALL, copy_around_shared, is_constant, is_flat, is_handle
+from jupyflow.data.packing import Packed, Pickled, Shared, Stored, ValueFile, new_file, pickled
+from jupyflow.data.rows import Rows
+
+BUDGET = 100_000_000  # bytes of waiting values that a run keeps in memory
+LARGE = 256_000  # bytes from which a value has a file of its own
+_PREFIX = "jupyflow-scratch"
+
+
+class Scratch:
+    """A run's folder. It is made when first needed, and goes with the last value in it."""
+
+    def __init__(self, anchor: Path) -> None:
+        self.parent = _parent_for(anchor)
+        host = socket.gethostname().replace("+", "")
+        self.path = os.path.join(
+            self.parent, f"{_PREFIX}+{host}+{os.getpid()}+{uuid.uuid4().hex[:12]}"
+        )
+        self._made = False
+
+    def make(self) -> str:
+        if not self._made:
+            self._made = True
+            weakref.finalize(self, _remove, self.path, os.getpid())
+            _sweep(self.parent)
+            with contextlib.suppress(OSError):  # values then stay in memory
+                os.makedirs(self.parent, 0o700, exist_ok=True)
+                os.mkdir(self.path, 0o700)
+        return self.path
+
+    def adopt(self, file: ValueFile) -> None:
+        """Tie a file's life to that of the values in it, and the folder's to the file's."""
+        if file.folder is None:
+            file.folder = self
+            weakref.finalize(file, _remove, file.path, os.getpid())
+
+
+def _parent_for(anchor: Path) -> str:
+    """Use the temporary folder if it is on the cache's disk: elsewhere it may well be memory."""
+    temporary = tempfile.gettempdir()
+    with contextlib.suppress(OSError):
+        existing = next(folder for folder in (anchor, *anchor.parents) if folder.exists())
+        if os.stat(existing).st_dev != os.stat(temporary).st_dev and os.access(existing, os.W_OK):
+            return str(anchor)
+    return temporary
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:  # and not a fork of it
+        with contextlib.suppress(OSError):
+            (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
+
+
+_swept: set[str] = set()
+
+
+def _sweep(parent: str) -> None:
+    """Remove the folders of this computer's killed kernels, once for each process."""
+    if parent not in _swept:
+        _swept.add(parent)
+        for folder in Path(parent).glob(f"{_PREFIX}+*+*+*"):
+            _, host, pid, _ = folder.name.split("+", 3)
+            if host == socket.gethostname() and pid.isdigit() and not psutil.pid_exists(int(pid)):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def weight(held: Any) -> int:
+    """Estimate the memory that a waiting value takes, beyond what any row does."""
+    if type(held) in SMALL:
+        return 0
+    if isinstance(held, Stored):
+        return held.weight
+    if type(held) is Rows:
+        return sum(map(weight, held.held))
+    if type(held) is dict:
+        return sys.getsizeof(held) + sum(map(sys.getsizeof, held.values()))
+    if type(held) in (list, tuple):
+        return sys.getsizeof(held) + sum(map(sys.getsizeof, held))
+    return sys.getsizeof(held)
+
+
+class Packer:
+    """Turns values into what waits for later steps, apart from the originals."""
+
+    def __init__(self, folder: str | None, allowance: int) -> None:
+        self.folder, self.allowance = folder, allowance
+        self.moved = 0
+        self._open: tuple[io.BufferedWriter, ValueFile] | None = None
+
+    def pack(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in SMALL or getattr(kind, "__jupyflow_frozen__", False):
+            return value
+        if (kind in (dict, list, tuple) and len(value) < 200 and is_flat(value)) or kind in (
+            str,
+            bytes,
+        ):
+            size = weight(value)
+            if size < 100 or size <= min(self.allowance, 16_000):
+                self.allowance -= size
+                return value.copy() if kind is dict or kind is list else value
+        elif is_constant(value) and kind is not tuple:
+            return value
+        try:
+            if is_handle(value):
+                raise TypeError
+            made = pickled(value)
+            packed = self.keep(made)
+            if kind not in _LOADS:  # some pickles fail only when they are read
+                packed.load()
+                _LOADS.add(kind)
+        except Exception:
+            copy = copy_around_shared(value)
+            return Shared(copy, _same if copy is value else copy_around_shared)
+        return packed
+
+    def keep(self, made: Pickled) -> Packed:
+        self.moved += made.size
+        if made.size >= LARGE or made.size > self.allowance:
+            with contextlib.suppress(OSError):  # with the disk full, memory is all there is
+                return self.write(made)
+        self.allowance -= made.size
+        return made.in_memory()
+
+    def write(self, made: Pickled) -> Packed:
+        """Put a value on disk: a large one in a file of its own, so that its room is freed soon."""
+        if self.folder is None:
+            raise FileNotFoundError("there is no folder that the kernel can read too")
+        alone = made.size >= LARGE
+        file, target = new_file(self.folder) if alone or self._open is None else self._open
+        if not alone:
+            self._open = None
+        try:
+            packed = made.into(file, target)
+            file.flush()
+        except OSError:
+            with contextlib.suppress(OSError):
+                file.close()
+            if alone:
+                os.unlink(target.path)
+            raise
+        if alone:
+            file.close()
+        else:
+            self._open = file, target
+        return packed
+
+    def close(self) -> None:
+        if self._open is not None:
+            self._open[0].close()
+            self._open = None
+
+
+_LOADS: "weakref.WeakSet[type]" = weakref.WeakSet()
+
+
+def _same(value: Any) -> Any:
+    return value

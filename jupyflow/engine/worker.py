@@ -1,0 +1,183 @@
+"""What runs in another process: taking on the kernel's surroundings and code, then a batch."""
+
+import contextlib
+import faulthandler
+import importlib
+import linecache
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import psutil
+
+from jupyflow.cache.store import Store
+from jupyflow.engine import capture
+from jupyflow.engine.batch import Outcome, Routine
+from jupyflow.engine.program import Program
+from jupyflow.engine.shipping import ship, unship
+from jupyflow.engine.task import UNSENDABLE, run_batch
+from jupyflow.graph.origins import is_user_module
+
+THREAD_LIMITS = (
+    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
+    *("NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
+)
+_OWN_VARIABLES = (*THREAD_LIMITS, "MPLBACKEND", "DASK_", "MALLOC_", "PYTHONHASHSEED")
+in_worker = False
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a warm worker would otherwise miss."""
+
+    folder: str
+    path: list[str]
+    environment: dict[str, str]
+
+    @staticmethod
+    def here() -> "Surroundings":
+        return Surroundings(os.getcwd(), list(sys.path), dict(os.environ))
+
+    def apply(self) -> None:
+        os.chdir(self.folder)
+        if sys.path != self.path:
+            sys.path[:] = self.path
+        for name in {*os.environ, *self.environment}:
+            if name.startswith(_OWN_VARIABLES):
+                continue
+            if name not in self.environment:
+                del os.environ[name]
+            elif os.environ.get(name) != self.environment[name]:
+                os.environ[name] = self.environment[name]
+
+
+@dataclass(frozen=True)
+class Code:
+    """The part of a program that holds the user's code."""
+
+    routines: dict[int, Routine]
+    modules: Mapping[str, ModuleType]  # those that function bodies import
+    sources: Mapping[str, Any]  # the text of cells, for tracebacks
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A program, as it is sent once to each worker."""
+
+    token: str
+    code: bytes
+    folder: str | None
+    store: Store | None
+    surroundings: Surroundings | None  # None on another computer
+    filters: list[Any]
+    numpy_errors: Any
+
+
+@dataclass(frozen=True)
+class Unloadable:
+    """The answer to a program or a batch that could not be unpickled here."""
+
+    cause: str
+
+
+_programs: dict[str, tuple[Program, list[type], Parcel]] = {}
+_imported: set[str] = set()
+_lock = threading.Lock()
+
+
+def serve(token: str, parcel: Parcel | None, shipped: bytes) -> bytes:
+    """Run a shipped batch, and ship its outcome. Only bytes cross, so no pickle breaks the pool."""
+    global in_worker
+    in_worker = True
+    try:
+        with _lock:
+            if token not in _programs:
+                assert parcel is not None
+                _install(parcel)
+            program, classes, parcel = _programs[token]
+        batch, more = unship(shipped)
+    except Exception as error:
+        return ship(Unloadable(f"{type(error).__name__}: {error}"), False)[0]
+    with np.errstate(**parcel.numpy_errors):
+        outcome = run_batch(program, batch)
+    return _shipped(outcome, batch.operations, {*classes, *more})
+
+
+def _install(parcel: Parcel) -> None:
+    for token in list(_programs)[: -1 if capture.native_log is None else None]:
+        del _programs[token]
+    if parcel.surroundings is not None:
+        parcel.surroundings.apply()
+        _forget_user_modules()
+    code, classes = unship(parcel.code)
+    sys.modules.update(code.modules)
+    linecache.cache.update(code.sources)
+    if capture.native_log is not None:
+        warnings.resetwarnings()
+        warnings.filters[:] = parcel.filters  # type: ignore[index]
+    program = Program(code.routines, parcel.folder, parcel.store, remote=True)
+    _programs[parcel.token] = program, classes, parcel
+
+
+def _forget_user_modules() -> None:
+    """Drop the user's modules that steps imported here, since their files may have changed."""
+    if not _imported:
+        _imported.update(sys.modules)
+    for name in [name for name in sys.modules if name not in _imported]:
+        if is_user_module(name) and str(getattr(sys.modules[name], "__file__", "")).endswith(".py"):
+            del sys.modules[name]
+    importlib.invalidate_caches()
+
+
+def _shipped(outcome: Outcome, operations: Any, known: set[type]) -> bytes:
+    for step, fault in outcome.faults.items():
+        try:
+            unship(ship(fault.exception, False, known)[0])
+        except Exception:
+            outcome.faults[step] = replace(fault, exception=None)
+    if not outcome.verdicts:
+        with contextlib.suppress(Exception):
+            return ship(outcome, True, known)[0]
+    verdicts = outcome.verdicts or dict.fromkeys(operations.tolist(), UNSENDABLE)
+    return ship(Outcome(verdicts=verdicts, changed=outcome.changed, acted=outcome.acted), False)[0]
+
+
+def forget(token: str | None) -> None:
+    _programs.pop(token or "", None)
+
+
+def start(kernel: int, log: str) -> None:
+    """Prepare one of the pool's processes."""
+    import dask.delayed  # noqa: F401 (a worker counts as warm only when it has what a task needs)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the kernel decides what an interrupt ends
+    capture.native_log = os.open(log, os.O_RDWR | os.O_APPEND)
+    os.dup2(capture.native_log, 1)
+    os.dup2(capture.native_log, 2)
+    faulthandler.enable(capture.native_log, all_threads=False)
+    # loky would take a loaded model for a leak, and restart the process without its program.
+    sys.modules["loky.process_executor"]._USE_PSUTIL = False  # type: ignore[attr-defined]
+    threading.Thread(
+        target=_follow_kernel, args=(kernel, log), name="jupyflow-orphan", daemon=True
+    ).start()
+
+
+def _follow_kernel(kernel: int, log: str) -> None:
+    """End this process, and those that its steps started, when the kernel is gone."""
+    with contextlib.suppress(psutil.Error):
+        parent = psutil.Process(kernel)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    with contextlib.suppress(OSError, psutil.Error):
+        os.unlink(log)
+        for child in psutil.Process().children(recursive=True):
+            child.kill()
+    os._exit(1)

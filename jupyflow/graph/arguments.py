@@ -1,0 +1,180 @@
+"""The arguments of a node that are more than a plain value: wires, sweeps, expressions, params."""
+
+import ast
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jupyflow.data.annotations import bare
+from jupyflow.data.errors import GraphError, InputError
+from jupyflow.data.sheets import is_sheet
+from jupyflow.data.spelling import is_annotation
+
+MAX_EXPRESSION = 10_000  # characters
+MAX_SWEEP = 1_000_000  # values
+
+
+@dataclass(frozen=True)
+class Wire:
+    """The table that a node gives, or that one of its named outputs does."""
+
+    node: int
+    port: str | None = None
+
+
+class Wired:
+    """Whatever stands for a wire in users' hands."""
+
+    graph: Any
+    wire: Wire
+
+
+@dataclass(frozen=True, eq=False)
+class Param:
+    """A named setting of a workflow. See `Workflow.param`."""
+
+    name: str
+    graph: Any = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Expr:
+    """An expression over a row's annotations. See `expr`."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return f"jf.expr({self.text!r})"
+
+    @cached_property
+    def tree(self) -> ast.expr:
+        if len(self.text) > MAX_EXPRESSION:
+            raise InputError(f"An expression may have {MAX_EXPRESSION:,} characters at most.")
+        try:
+            return ast.parse(_unmarked(self.text).strip(), mode="eval").body
+        except (SyntaxError, RecursionError, MemoryError, ValueError) as error:
+            cause = getattr(error, "msg", "it is nested too deeply")
+            hint = " To compare, write ==." if "=" in self.text.replace("==", "") else ""
+            raise InputError(f"{self.text!r} is not an expression: {cause}.{hint}") from None
+
+
+def _unmarked(text: str) -> str:
+    """Take the `#` off key names, where Python would see a comment; those in quotes stay."""
+    kept, quote, escaped = [], "", False
+    for char in text:
+        if quote and not escaped and char == quote:
+            quote = ""
+        elif not quote and char in "'\"":
+            quote = char
+        escaped = char == "\\" and not escaped
+        if quote or char != "#":
+            kept.append(char)
+    return "".join(kept)
+
+
+def expr(text: str) -> Expr:
+    """Make an argument that is worked out for each step, from its annotations and `step_seed`.
+
+    Examples
+    --------
+    >>> import jupyflow as jf
+    >>> wells = jf.Workflow().table([{"#well": "A1", "dose": 3, "value": 10}])
+    >>> wells.then(max, jf.expr("dose * 5")).run().values
+    [15]
+    """
+    if not isinstance(text, str):
+        raise GraphError(f"An expression is a text, such as 'dose * 2', not {text!r}.")
+    made = Expr(text)
+    _ = made.tree  # a slip shows at the call that makes it
+    return made
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """Values to try, one after another. See `sweep`.
+
+    It has either `values`, or a `source` that gives them when the workflow runs.
+    """
+
+    values: tuple[Any, ...] = ()
+    labels: tuple[Any, ...] | None = None
+    source: Any = None  # a Wired, a Param, or the path of a sheet
+    name: str | None = None
+    sheet: str | None = None
+
+    @property
+    def holds_sets(self) -> bool:
+        """Whether it sweeps sets of parameters, when it is given by position."""
+        if self.source is None:
+            return all(isinstance(value, Mapping) for value in self.values)
+        if isinstance(self.source, Param):
+            return sweep(self.source.graph.params[self.source.name]).holds_sets
+        return True
+
+
+def sweep(*values: Any, name: str | None = None, sheet: str | None = None) -> Sweep:
+    """Make an argument that runs its node once for each value, and adds a key.
+
+    Parameters
+    ----------
+    *values
+        The values, or one list of them, or a mapping of labels to values, or an `Output`. Given by
+        position, a DataFrame, list of dicts, sheet or `Output` sweeps sets of parameters.
+    name
+        The key. By default it is the parameter's name, or `set`.
+    sheet
+        The worksheet, if a workbook has several.
+
+    Examples
+    --------
+    >>> import jupyflow as jf
+    >>> jf.Workflow().values([2, 3]).then(pow, exp=jf.sweep(2, 3)).run().values
+    [4, 8, 9, 27]
+    """
+    name = None if name is None else bare(name)
+    labels = None
+    if len(values) == 1:
+        (only,) = values
+        if isinstance(only, Wired | Param) or (isinstance(only, str | PathLike) and is_sheet(only)):
+            return Sweep(source=only, name=name, sheet=sheet)
+        if isinstance(only, pd.DataFrame):
+            values = tuple(only.to_dict("records"))
+        elif isinstance(only, Mapping):
+            labels, values = tuple(only), tuple(only.values())
+        elif isinstance(only, list | tuple | range | np.ndarray | pd.Series | pd.Index | Iterator):
+            values = _elements(only)
+    if not values:
+        raise GraphError("jf.sweep needs at least one value.")
+    if labels is not None and not all(map(is_annotation, labels)):
+        raise GraphError("The labels of a sweep must be texts, numbers or booleans.")
+    if any(isinstance(value, Wired | Sweep | Expr) for value in values):
+        raise GraphError(
+            "The values of a sweep cannot be outputs, sweeps or expressions.\n"
+            "To try several outputs in turn: flow.concat(a, b, key='source')"
+        )
+    return Sweep(values, labels, name=name)
+
+
+def _elements(items: Iterable[Any]) -> tuple[Any, ...]:
+    found = tuple(item for item, _ in zip(items, range(MAX_SWEEP + 1), strict=False))
+    if len(found) > MAX_SWEEP:
+        raise GraphError(f"A sweep may have {MAX_SWEEP:,} values at most.")
+    return found
+
+
+def replacing(value: Any, replace: Callable[[Any], Any], depth: int = 4) -> Any:
+    """Apply a function to each wire, param, sweep and expression, also in small lists and dicts."""
+    if isinstance(value, Wired | Param | Sweep | Expr):
+        return replace(value)
+    if depth == 0 or type(value) not in (list, tuple, dict) or len(value) > 1000:
+        return value
+    before = list(value.values() if isinstance(value, dict) else value)
+    after = [replacing(item, replace, depth - 1) for item in before]
+    if all(a is b for a, b in zip(after, before, strict=True)):
+        return value
+    return dict(zip(value, after, strict=True)) if isinstance(value, dict) else type(value)(after)

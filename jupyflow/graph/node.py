@@ -1,0 +1,123 @@
+"""A node: a verb or a function, with its arguments and settings."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from typing import Any
+
+from jupyflow.data.errors import GraphError, listing, suggestion
+from jupyflow.graph.arguments import Param, Sweep, Wire
+from jupyflow.graph.ports import Ports
+
+
+@dataclass(frozen=True)
+class Match:
+    """How a node pairs the rows of its inputs. See `Output.match`."""
+
+    on: tuple[str, ...] | None = None
+    unmatched: str = "error"
+    optional: tuple[str, ...] = ()
+    cross: bool = False
+    conflicts: str = "drop"
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a node's steps are run. See `Output.options`."""
+
+    local: bool = False
+    isolate: bool = False
+    timeout: float | None = None
+    retries: int = 0
+    bypass: bool = False
+    cache: bool | None = None
+    depends_on: tuple[Any, ...] = ()
+
+    def changed(self, node: str, given: Mapping[str, Any]) -> "Options":
+        """Give these options with some changed, or say what is wrong with that."""
+        changes = dict(given)
+        for name, value in given.items():
+            if name not in _OPTIONS:
+                raise GraphError(
+                    f"There is no option {name!r}.{suggestion(name, list(_OPTIONS))}\n"
+                    f"The options are: {listing(_OPTIONS)}"
+                )
+            if name == "depends_on" and not isinstance(value, list | tuple):
+                value = () if value is None else (value,)
+            what, fits = _OPTIONS[name]
+            if not fits(value):
+                raise GraphError(f"The option {name} of {node!r} is {what}, not {value!r}.")
+            changes[name] = tuple(value) if name == "depends_on" else value
+        options = replace(self, **changes)
+        if options.local and (options.isolate or options.timeout is not None):
+            raise GraphError(
+                f"{node!r} cannot run both in the kernel (local=True) and in another process "
+                "(isolate=True, or a timeout)."
+            )
+        return options
+
+
+_SWITCH = ("True or False", lambda value: isinstance(value, bool))
+_OPTIONS: Mapping[str, tuple[str, Callable[[Any], bool]]] = {
+    "local": _SWITCH,
+    "isolate": _SWITCH,
+    "timeout": (
+        "a number of seconds above 0",
+        lambda v: v is None or (isinstance(v, int | float) and 0 < v < 1e9),
+    ),
+    "retries": ("a whole number, 0 or more", lambda value: isinstance(value, int) and value >= 0),
+    "bypass": _SWITCH,
+    "cache": ("True, False or None", lambda value: value is None or isinstance(value, bool)),
+    "depends_on": (
+        "a path or a list of paths",
+        lambda v: all(isinstance(p, str | PathLike | Param) for p in v),
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """One box of the graph. A change makes a new Node with the same id."""
+
+    id: int
+    name: str
+    first_name: str  # seeds depend on it, so that renaming a node changes no result
+    verb: str  # "call" for a function, or the name of the method that made it
+    args: tuple[Any, ...] = ()  # a verb's are its inputs
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    ports: Ports | None = None  # a call's function
+    match: Match = Match()
+    options: Options = Options()
+
+    @property
+    def sets(self) -> list[Sweep]:
+        """The sweeps over sets of parameters, which take no position."""
+        return [value for value in self.args if _is_sets(value)]
+
+    @property
+    def positional(self) -> list[Any]:
+        return [value for value in self.args if not _is_sets(value)]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The arguments by name, the positional ones first."""
+        given = self.positional
+        count = len(given)
+        names = self.ports.positions(count) if self.ports else [f"input{i}" for i in range(count)]
+        return {**dict(zip(names, given, strict=True)), **self.kwargs}
+
+    @property
+    def inputs(self) -> dict[str, Wire]:
+        return {name: value for name, value in self.arguments.items() if isinstance(value, Wire)}
+
+    def wires(self) -> Iterator[Wire]:
+        """Give every wire that leads here, through a sweep too."""
+        for value in (*self.args, *self.kwargs.values()):
+            if isinstance(value, Wire):
+                yield value
+            elif isinstance(value, Sweep) and hasattr(value.source, "wire"):
+                yield value.source.wire
+
+
+def _is_sets(value: object) -> bool:
+    return isinstance(value, Sweep) and value.holds_sets

@@ -1,0 +1,183 @@
+"""The steps of a node that calls a function: its rows, and each step's arguments."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jupyflow.data.annotations import Annotations
+from jupyflow.data.column import BLANK, UNKNOWN, Indices, Mask
+from jupyflow.data.copying import is_constant
+from jupyflow.data.errors import MatchError
+from jupyflow.data.hashing import hash_text, mix
+from jupyflow.graph.arguments import Expr, Sweep, Wire
+from jupyflow.graph.node import Node
+from jupyflow.planning import actions
+from jupyflow.planning.annotating import with_notes
+from jupyflow.planning.carrying import carried
+from jupyflow.planning.expressions import evaluate, step_seeds, waiting_for
+from jupyflow.planning.layout import OPEN, PENDING, Layout
+from jupyflow.planning.pairing import Pairing
+from jupyflow.planning.scene import Scene
+from jupyflow.planning.seeding import Seeded, is_generator
+from jupyflow.planning.slots import Status
+from jupyflow.planning.steps import Operation, Planned, Steps, mask_of, same_rows
+from jupyflow.planning.sweeps import entries_of, multiplied
+from jupyflow.planning.zipping import Zipped, zip_groups
+
+
+def plan_call(scene: Scene, node: Node) -> Planned:
+    wires = node.inputs
+    if node.options.bypass:
+        first = next(iter(wires.values()))
+        return Planned(scene.layout(first), same_rows(first))
+    call = _Call(scene, node)
+    layout, steps = call.steps()
+    left_out = [*call.pairing.left_out, *call.zipped.left_out] if call.pairing else []
+    if scene.strict:
+        for rows in left_out:
+            if rows.cause == "unmatched":
+                raise MatchError(rows.text)
+    return Planned(
+        layout,
+        call.needs,
+        [*call.zipped.steps, steps],
+        [(wires[name], mask) for name, mask in call.pairing.checks.items()] if call.pairing else (),
+        left_out,
+        partners=call.partners(),
+    )
+
+
+def plan_port(scene: Scene, node: Node, port: str) -> Planned:
+    """Plan one of a node's named outputs."""
+    assert node.ports is not None
+    whole = scene.layout(Wire(node.id))
+    if node.options.bypass:
+        return Planned(whole, same_rows(Wire(node.id)))
+    fixed = {"name": port, "outputs": node.ports.outputs}
+    operation = scene.once(
+        node, ("port", port), lambda: Operation(node, "relay", actions.port, (), fixed)
+    )
+    layout, steps = scene.steps(operation, whole, [whole.slots])
+    return Planned(layout, same_rows(Wire(node.id)), [steps])
+
+
+class _Call:
+    def __init__(self, scene: Scene, node: Node) -> None:
+        self.scene, self.node = scene, node
+        self.arguments = {name: scene.resolved(value) for name, value in node.arguments.items()}
+        self.inputs = {name: scene.layout(wire) for name, wire in node.inputs.items()}
+        self.given: dict[str, Indices] = {}  # the slot of each argument that differs by row
+        self.parameters: list[Any] = []
+        self.pairing: Pairing | None = None
+        self.zipped = Zipped()
+        self.origin: Indices | None = None  # each row's place before sweeps multiplied it
+        self.layout = self._matched()
+        self.matched = len(self.layout)
+        for swept in node.sets:
+            self._sweep(swept, None)
+        for name, value in self.arguments.items():
+            if isinstance(value, Sweep):
+                self._sweep(value, name)
+        for name, value in self.arguments.items():
+            if isinstance(value, Expr):
+                self._express(name, value)
+        for name, value in self.arguments.items():
+            if is_generator(value):
+                self._seed(name, [value], np.zeros(len(self.layout), np.intp))
+
+    def _matched(self) -> Layout:
+        if not self.inputs:
+            return Layout.of(Annotations(1, {}, ()), np.full(1, -1))
+        if len(self.inputs) == 1:
+            ((name, layout),) = self.inputs.items()
+            self.given[name] = layout.slots
+            return layout
+        self.pairing = Pairing(self.node.name, self.inputs, self.node.match, self.scene.final)
+        self.zipped = zip_groups(self.scene, self.node, self.pairing)
+        nothing = self.scene.constant(self.node, "no partner", None)
+        for name, layout in self.inputs.items():
+            picks = self.pairing.picks[name]
+            slots = self.zipped.slots.get(name, np.append(layout.slots, [-1, -1])[picks])
+            self.given[name] = np.where(picks == BLANK, nothing, slots)
+        return carried(self.pairing)
+
+    def _sweep(self, swept: Sweep, parameter: str | None) -> None:
+        scene, node = self.scene, self.node
+        entries = scene.once(
+            node, (swept, parameter), lambda: entries_of(scene, node, swept, parameter)
+        )
+        self.layout, rows, numbers = multiplied(node, self.layout, swept, entries)
+        if rows is not None:
+            self.given = {name: slots[rows] for name, slots in self.given.items()}
+            self.origin = rows if self.origin is None else self.origin[rows]
+        for name, values in entries.values.items():
+            slots = scene.once(node, (swept, name, "slots"), lambda: scene.slots.constants(values))  # noqa: B023
+            self.given[name] = np.append(slots, [-1, -1])[numbers]
+            self.parameters += values
+            if values and all(map(is_generator, values)):
+                self._seed(name, values, numbers)
+
+    def _express(self, name: str, expression: Expr) -> None:
+        codes, results = evaluate(self.scene, self.node, expression, self.layout)
+        self.layout = waiting_for(self.layout, codes == UNKNOWN)
+        hashes = np.array([hash_text(repr(result)) for result in results], np.uint64)
+        identities, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
+        slots = self.scene.constants(
+            (self.node.id, name), identities, lambda new: [results[i] for i in firsts[new]]
+        )
+        self.given[name] = np.append(slots[places], [-1, -1])[codes]
+
+    def _seed(self, name: str, generators: Sequence[Any], numbers: Indices) -> None:
+        likes = self.scene.once(self.node, (name, "seeds"), lambda: [*map(Seeded.like, generators)])
+        rows = np.flatnonzero(self.layout.live)
+        seeds = mix(step_seeds(self.node, self.layout)[rows], hash_text(name))
+
+        def make(new: Indices) -> list[Seeded]:
+            pairs = zip(numbers[rows[new]].tolist(), seeds[new].tolist(), strict=True)
+            return [likes[number].for_step(seed) for number, seed in pairs]
+
+        self.given[name] = np.full(len(self.layout), -1)
+        self.given[name][rows] = self.scene.constants((self.node.id, name), seeds, make)
+
+    def steps(self) -> tuple[Layout, Steps]:
+        scene, node = self.scene, self.node
+        positional = list(self.arguments)[: len(node.positional)]
+        operation = scene.once(node, "call", lambda: self._operation(positional))
+        slots = {**operation.constants, **self.given}
+        inputs: list[Any] = [slots[name] for name in (*positional, *operation.keywords)]
+        layout, steps = scene.steps(operation, self.layout, inputs)
+        if operation.reach.returns_row or node.id in scene.annotating:
+            status = scene.status_of(layout)
+            waiting = (status == Status.TODO) | (layout.state == PENDING)
+            layout = layout.but(doubt=layout.doubt | waiting * np.int8(OPEN), extensible=True)
+            rows = np.flatnonzero(status == Status.DONE)
+            layout = with_notes(node, layout, rows, scene.slots.notes[layout.slots[rows]].tolist())
+        return layout, steps
+
+    def _operation(self, positional: list[str]) -> Operation:
+        assert self.node.ports is not None
+        plain = {name: v for name, v in self.arguments.items() if name not in self.given}
+        fixed = {n: v for n, v in plain.items() if n not in positional and is_constant(v)}
+        names = dict.fromkeys((*self.arguments, *self.given))
+        keywords = tuple(name for name in names if name not in positional and name not in fixed)
+        rest = {name: value for name, value in plain.items() if name not in fixed}
+        constants = dict(
+            zip(rest, self.scene.slots.constants([*rest.values()]).tolist(), strict=True)
+        )
+        parameters = [*rest.values(), *self.parameters]
+        func = self.node.ports.func
+        return Operation(self.node, "call", func, keywords, fixed, parameters, constants)
+
+    def needs(self, mask: Mask) -> list[tuple[Wire, Mask]]:
+        if self.origin is not None:
+            mask = mask_of(self.origin[mask], self.matched)
+        return [
+            (wire, self.pairing.needs(name, mask) if self.pairing else mask)
+            for name, wire in self.node.inputs.items()
+        ]
+
+    def partners(self) -> dict[str, tuple[Layout, Indices]]:
+        origin = slice(None) if self.origin is None else self.origin
+        picks = self.pairing.picks if self.pairing else {}
+        return {name: (self.inputs[name], picks[name][origin]) for name in self.inputs if picks}

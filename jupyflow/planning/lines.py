@@ -1,0 +1,100 @@
+"""Finding each row's line in a sheet of annotations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jupyflow.data.annotations import Annotations, names_in
+from jupyflow.data.column import UNKNOWN, Column, Indices
+from jupyflow.data.errors import MatchError, counted, listing, suggestion
+from jupyflow.graph.node import Node
+from jupyflow.planning.expressions import waiting_for
+from jupyflow.planning.joining import Comparison, combine
+from jupyflow.planning.layout import FAILED, MAY_GO, OPEN, Layout, Undecided, any_unknown
+from jupyflow.planning.mismatches import near_misses, some_rows
+from jupyflow.planning.scene import Scene
+from jupyflow.planning.sources import length_of
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    columns: Mapping[str, Column]
+    incomplete: bool = False  # a step that would have given lines failed
+
+
+def join_columns(
+    scene: Scene, node: Node, layout: Layout, sheet: Sheet, on: Any, replace: bool
+) -> tuple[Sheet, tuple[str, ...]]:
+    """Choose the columns to join on. A header finds its annotation whatever its case."""
+    chosen = names_in(on)
+    folded = {name.casefold(): name for name in (*layout.columns, *chosen)}
+    columns = {}
+    for header, column in sheet.columns.items():
+        name = header if header in layout.columns else folded.get(header.casefold(), header)
+        columns[header if name in sheet.columns or name in columns else name] = column
+    sheet = Sheet(sheet.name, columns, sheet.incomplete)
+    if sheet.incomplete and not columns:
+        raise Undecided
+    for name in chosen:
+        if name not in columns:
+            raise MatchError(
+                f"{node.name!r} cannot join on {name!r}, which {sheet.name} lacks."
+                f"{suggestion(name, list(columns))}\nIts columns are: {listing(columns, 30)}"
+            )
+    if on is not None:
+        return sheet, chosen
+    common = tuple(name for name in layout.annotations.names if name in columns)
+    if not common:
+        if not scene.final and layout.doubting(OPEN).any():
+            raise Undecided
+        raise MatchError(
+            f"{node.name!r} cannot join {sheet.name}, which has no column in common with its rows."
+            f"\n  The rows have: {listing(map(layout.annotations.shown, layout.annotations.names))}"
+            f"\n  The columns are: {listing(columns)}"
+        )
+    identifying = tuple(name for name in common if name in layout.keys or name in layout.pins)
+    return sheet, identifying if replace and identifying else common
+
+
+def find_lines(
+    scene: Scene, node: Node, layout: Layout, sheet: Sheet, on: tuple[str, ...]
+) -> tuple[Layout, Indices]:
+    """Give each row's one line. A row that might not stay may lack one for now."""
+    ours = {name: scene.column(node, layout, name) for name in on}
+    theirs, size = [sheet.columns[name] for name in on], length_of(dict(sheet.columns))
+    known = ~any_unknown(list(ours.values()), len(layout))
+    comparison = Comparison(list(ours.values()), theirs)
+    rows, found = comparison.pairs(np.flatnonzero(known), np.arange(size), one=True)
+    lines = np.full(len(layout), UNKNOWN)
+    lines[rows] = found
+    ids, count = combine([column.ids() for column in theirs], size)
+    twice = np.append(np.bincount(ids, minlength=count)[ids] > 1, [False, False])[lines]
+    if sheet.incomplete:
+        layout = layout.marking(known & (lines == UNKNOWN), FAILED)
+    sure = known & layout.live & (layout.doubt & MAY_GO == 0)
+    if not scene.final:
+        sure &= layout.doubt & OPEN == 0 if twice.any() else True
+    annotations = layout.annotations.adding(ours)
+    for row in np.flatnonzero(sure & twice)[:1]:
+        numbers = np.flatnonzero(ids == ids[lines[row]]) + 1
+        raise MatchError(
+            f"{node.name!r} finds {len(numbers)} lines in {sheet.name} for the row "
+            f"{annotations.label(row, on)}: numbers {listing(numbers, 4)} below the header.\n"
+            f"They agree in {listing(on)}. Remove one, or join on more columns."
+        )
+    if (missing := sure & (lines == UNKNOWN)).any():
+        lacking = annotations.take(missing)
+        there = Layout.of(Annotations(size, sheet.columns, ()), np.arange(size))
+        text = [
+            f"{node.name!r} finds no line in {sheet.name} for {len(lacking):,} of its "
+            f"{counted(int(layout.live.sum()), 'row')}, joined on {listing(on)}.",
+            *(f"  {line}" for line in some_rows(lacking, on)),
+            *near_misses(lacking, sheet.name, there, on),
+            "Add the lines, choose the columns with on=[...], or leave the rows out with .where(...)",
+        ]
+        raise MatchError("\n".join(text))
+    lines[twice] = UNKNOWN
+    return waiting_for(layout, lines == UNKNOWN), lines

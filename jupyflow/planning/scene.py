@@ -1,0 +1,113 @@
+"""What the planning of every node can see and share during one run."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from jupyflow.data.column import Column, Indices
+from jupyflow.data.copying import Values
+from jupyflow.data.hashing import Hashes, mix
+from jupyflow.graph.arguments import Param, Wire, replacing
+from jupyflow.graph.graph import Graph
+from jupyflow.graph.node import Node
+from jupyflow.planning.layout import FAILED, MAY_GO, OPEN, PENDING, Layout, Undecided
+from jupyflow.planning.slots import Slots, Status
+from jupyflow.planning.steps import Operation, Steps
+
+T = TypeVar("T")
+
+
+class Scene:
+    def __init__(self, graph: Graph, params: Mapping[str, Any], strict: bool) -> None:
+        self.graph = graph
+        self.params = params
+        self.strict = strict  # whether a row with no partner raises, or is only listed
+        self.final = False  # whether all the steps that will run have
+        self.hoping = False  # whether the plan uses an annotation that no step has given yet
+        self.slots = Slots()
+        self.layouts: dict[Wire, Layout | None] = {}
+        self.sources: list[tuple[str, Sequence[Path]]] = []  # the files that the run reads
+        self.written: dict[int, Any] = {}  # by node: the paths that it will write
+        self.annotating: set[int] = set()  # nodes whose steps were seen to return a Row
+        self.abandoned: set[int] = set()  # nodes that were stopped for failing every time
+        self._once: dict[Hashable, Any] = {}
+
+    def once(self, node: Node, what: Hashable, make: Callable[[], T]) -> T:
+        """Make something for a node in the first plan that needs it, and keep it for the run."""
+        key = (node.id, what)
+        if key not in self._once:
+            self._once[key] = make()
+        return self._once[key]  # type: ignore[no-any-return]
+
+    def resolved(self, value: Any) -> Any:
+        """Put this run's values in place of params."""
+        return replacing(value, lambda v: self.params[v.name] if isinstance(v, Param) else v)
+
+    def settings(self, node: Node) -> dict[str, Any]:
+        return {name: self.resolved(value) for name, value in node.kwargs.items()}
+
+    def layout(self, wire: Wire) -> Layout:
+        found = self.layouts[wire]
+        if found is None:
+            raise Undecided
+        return found
+
+    def column(self, node: Node, layout: Layout, name: str) -> Column:
+        self.hoping |= name not in layout.columns
+        return layout.column(name, node.name, self.final)
+
+    def constant(self, node: Node, what: Hashable, value: Any) -> int:
+        return self.once(node, what, lambda: int(self.slots.constants([value])[0]))
+
+    def constants(
+        self, kind: Hashable, identities: Hashes, make: Callable[[Indices], Sequence[Any]]
+    ) -> Indices:
+        """Give slots for values that planning works out, making only those that are new."""
+        slots, new = self.slots.intern(kind, len(identities), lambda: identities)
+        if new.any():
+            self.slots.fix(slots[new], make(np.flatnonzero(new)))
+        return slots
+
+    def finished(self, wire: Wire) -> tuple[Layout, Values]:
+        """Give the rows of a table whose values decide a plan, once they have all run."""
+        layout = self.layout(wire)
+        live = layout.take(np.flatnonzero(layout.live))
+        waiting = (layout.state == PENDING).any() or layout.doubting(MAY_GO | OPEN).any()
+        if waiting or not self.slots.held[live.slots].all():
+            raise Undecided
+        return live, Values(self.slots.values[live.slots])
+
+    def steps(
+        self, operation: Operation, layout: Layout, inputs: Sequence[Indices | int]
+    ) -> tuple[Layout, Steps]:
+        """Make a step for each live row, and give the layout of their results."""
+        rows = np.flatnonzero(layout.live)
+        given = np.empty((len(rows), len(inputs)), np.intp)
+        for i, slots in enumerate(inputs):
+            given[:, i] = slots if isinstance(slots, int) else slots[rows]
+
+        def identify() -> Hashes:
+            found = layout.identities()[rows]
+            for slots in given.T:
+                found = mix(slots, found)
+            return found
+
+        made, _ = self.slots.intern(operation, len(rows), identify)
+        starts = np.arange(len(rows) + 1) * len(inputs)
+        steps = Steps(operation, made, given.ravel(), starts, layout, rows)
+        return self.results(steps), steps
+
+    def results(self, steps: Steps) -> Layout:
+        slots = np.full(len(steps.layout), -1)
+        slots[steps.rows] = steps.slots
+        layout = steps.layout.but(slots=slots, groups=None)
+        return layout.marking(self.status_of(layout) == Status.FAILED, FAILED)
+
+    def status_of(self, layout: Layout) -> Any:
+        """Give the status of each live row's slot, and -1 for markers."""
+        found = np.full(len(layout), -1, np.int8)
+        live = layout.live
+        found[live] = self.slots.status[layout.slots[live]]
+        return found

@@ -1,0 +1,163 @@
+"""Sweeps: their entries, and how they multiply the rows of a node."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jupyflow.data.annotations import bare
+from jupyflow.data.column import UNKNOWN, Column, Indices
+from jupyflow.data.errors import GraphError, MatchError
+from jupyflow.data.spelling import is_annotation, meaning
+from jupyflow.graph.arguments import Param, Sweep, Wired, sweep
+from jupyflow.graph.node import Node
+from jupyflow.planning.joining import Comparison, check_size
+from jupyflow.planning.layout import FAILED, Layout, Undecided
+from jupyflow.planning.scene import Scene
+from jupyflow.planning.slots import Marker
+from jupyflow.planning.sources import cells_of
+
+
+@dataclass(frozen=True)
+class Entries:
+    """What a sweep tries: for each entry a label, and a value for each parameter."""
+
+    key: str
+    labels: Column
+    values: Mapping[str, Sequence[Any]]
+    plain: Mapping[str, Column]
+    incomplete: bool = False  # a row that would have been an entry failed
+
+
+def entries_of(scene: Scene, node: Node, swept: Sweep, parameter: str | None) -> Entries:
+    """Work out a sweep over one parameter or, with none named, over sets of them."""
+    key = swept.name or parameter or "set"
+    if isinstance(swept.source, Param):
+        given = scene.params[swept.source.name]
+        swept = given if isinstance(given, Sweep) else sweep(given)
+    values, labels, incomplete = [scene.resolved(v) for v in swept.values], swept.labels, False
+    if isinstance(swept.source, Wired):
+        rows, loaded = scene.finished(swept.source.wire)
+        values = list(loaded)
+        incomplete = bool((scene.layout(swept.source.wire).state == FAILED).any())
+        if incomplete and not values:
+            raise Undecided
+        if parameter is None:
+            values, labels = _sets_in(node, rows, values, key)
+    elif swept.source is not None and parameter is not None:
+        values = [swept.source]  # a path, like any other value
+    elif swept.source is not None:
+        cells = cells_of(swept.source, node.name, scene, swept.sheet)
+        lines = zip(*cells.values(), strict=True)
+        values = [{h: _truth(v) for h, v in zip(cells, line, strict=True)} for line in lines]
+    if parameter is None:
+        return _sets(node, key, values, labels, incomplete)
+    if labels is None and all(map(is_annotation, values)):
+        labels = tuple(values)
+    return Entries(
+        key, _labels(node, key, labels, len(values)), {parameter: values}, {}, incomplete
+    )
+
+
+def _truth(cell: Any) -> Any:
+    """Read a sheet's cell as a parameter: FALSE is false, and an empty one keeps the default."""
+    meant = meaning(cell) if isinstance(cell, str) else cell
+    return np.nan if cell is None else meant if isinstance(meant, bool) else cell
+
+
+def _labels(node: Node, key: str, labels: Sequence[Any] | None, count: int) -> Column:
+    if labels is None:
+        return Column.numbered(np.arange(count))
+    column = Column.of(labels)
+    for at in np.flatnonzero(pd.Index(column.ids()).duplicated())[:1]:
+        raise MatchError(
+            f"The sweep of {node.name!r} would make two rows with #{key}={column[at]}.\n"
+            "Give each value once, or label them: jf.sweep({'a': ..., 'b': ...})"
+        )
+    return column
+
+
+def _sets_in(node: Node, rows: Layout, values: list[Any], key: str) -> tuple[list[Any], Any]:
+    """Make a set from each row of a table, of its dict value or else of its annotations."""
+    assert node.ports is not None
+    free = set(node.ports.keywords) - set(node.arguments)
+    sets = []
+    for row, value in enumerate(values):
+        is_set = isinstance(value, Mapping) and (node.ports.takes_any_keyword or free & set(value))
+        offered = value if is_set else rows.annotations.row(row)
+        anything = is_set and node.ports.takes_any_keyword
+        sets.append({name: v for name, v in offered.items() if name in free or anything})
+        if not sets[-1]:
+            raise MatchError(
+                f"{node.name!r} sweeps over the row {rows.annotations.label(row)}, which names "
+                f"none of its parameters ({', '.join(sorted(free))}).\n"
+                "To sweep one parameter over the rows' values, give the sweep by name."
+            )
+    own = rows.columns.get(key)
+    distinct = own is not None and len(np.unique(own.ids())) == len(values)
+    return sets, own.tolist() if own is not None and distinct else None
+
+
+def _sets(node: Node, key: str, sets: list[Any], labels: Any, incomplete: bool) -> Entries:
+    assert node.ports is not None
+    sets = [{bare(name): value for name, value in line.items()} for line in sets]
+    names = list(dict.fromkeys(name for line in sets for name in line))
+    if key in names and key not in node.ports.keywords:
+        names.remove(key)
+        labels = [line.get(key) for line in sets]
+    check_set(node, names)
+    values: dict[str, list[Any]] = {}
+    plain = {}
+    for name in names:
+        cells = [line.get(name, np.nan) for line in sets]
+        values[name] = [Marker.OMITTED if _is_gap(cell) else cell for cell in cells]
+        if all(is_annotation(cell) or _is_gap(cell) for cell in cells):
+            plain[name] = Column.of(cells)
+    return Entries(key, _labels(node, key, labels, len(sets)), values, plain, incomplete)
+
+
+def _is_gap(cell: Any) -> bool:
+    return cell is pd.NA or (isinstance(cell, float) and np.isnan(cell))
+
+
+def check_set(node: Node, names: Sequence[str]) -> None:
+    assert node.ports is not None
+    for name in names:
+        if name in node.arguments:
+            raise GraphError(f"{node.name!r} was given {name!r} twice, in a set and by itself.")
+    node.ports.check(node.name, len(node.positional), names)
+
+
+def multiplied(
+    node: Node, layout: Layout, swept: Sweep, entries: Entries
+) -> tuple[Layout, Indices | None, Indices]:
+    """Give a row for each row and entry, with the row that it came from and the entry's number.
+
+    Rows that have been through this very sweep keep the entry that they have.
+    """
+    count = len(entries.labels)
+    for name, earlier in layout.sweeps.items():
+        if earlier is swept:
+            known = np.flatnonzero(~layout.columns[name].unknown)
+            comparison = Comparison([layout.columns[name]], [entries.labels])
+            rows, found = comparison.pairs(known, np.arange(count), one=True)
+            numbers = np.full(len(layout), UNKNOWN)
+            numbers[rows] = found
+            return layout, None, numbers
+    if entries.key in layout.columns:
+        what = "another sweep" if entries.key in layout.sweeps else "an annotation"
+        raise MatchError(
+            f"The sweep of {node.name!r} would add the key #{entries.key}, but its rows have "
+            f"{what} of that name.\nGive the sweep its own: jf.sweep(..., name=...)"
+        )
+    tried = np.append(np.arange(count), [UNKNOWN] * entries.incomplete).astype(np.intp)
+    check_size(len(layout) * len(tried))
+    rows, numbers = np.repeat(np.arange(len(layout)), len(tried)), np.tile(tried, len(layout))
+    columns = {entries.key: entries.labels.spread(numbers)}
+    for name, column in entries.plain.items():
+        taken = name in layout.columns or name == entries.key
+        columns[f"{entries.key}.{name}" if taken else name] = column.spread(numbers)
+    layout = layout.take(rows).adding(columns, [entries.key]).marking(numbers == UNKNOWN, FAILED)
+    return layout.but(sweeps={**layout.sweeps, entries.key: swept}), rows, numbers
