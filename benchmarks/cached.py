@@ -1,0 +1,104 @@
+"""The targets of the cache, under default settings."""
+
+import itertools
+import shutil
+import statistics
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks import images, numbers
+from benchmarks.measuring import Result, in_new_process, race
+
+
+def _fresh(folder: Path) -> Callable[[], Path]:
+    """Give something that names a new folder each time."""
+    counter = itertools.count()
+    return lambda: folder / f"store-{next(counter)}"
+
+
+def cached_trivial(folder: Path) -> Iterator[Result]:
+    rows, fresh = range(10_000), _fresh(folder)
+
+    def pipefunc(where: Callable[[], Path], **options: Any) -> list[int]:
+        return numbers.with_pipefunc(rows, run_folder=where(), resume=True, **options)
+
+    with ThreadPoolExecutor(2) as threads:
+        modes: list[dict[str, Any]] = [{"parallel": False}, {"executor": threads}, {}]
+        for work, where, target in (
+            ("10,000 rows through 5 trivial nodes, first run", fresh, 5),
+            ("The same again", lambda: folder / "kept", 10),
+        ):
+            ours, *theirs = race(
+                lambda where=where: numbers.with_jupyflow(rows, where() / "ours"),  # type: ignore[misc]
+                *(partial(pipefunc, lambda w=where: w() / "theirs", **mode) for mode in modes),  # type: ignore[misc]
+                rounds=3,
+            )
+            yield Result(work, "pipefunc with files", ours, min(theirs), faster=target)
+
+
+def cached_plate(folder: Path) -> Iterator[Result]:
+    files, fresh = images.make(folder / "images", 200), _fresh(folder)
+    first, joblib = race(
+        lambda: images.with_jupyflow(files, fresh()), partial(images.with_joblib, files), rounds=5
+    )
+    work = "200 images through 6 nodes, first run"
+    yield Result(work, "fused by hand on joblib", first, joblib, within=1.3)
+
+    cache = fresh()
+    images.with_jupyflow(files, cache)
+    code = (
+        "import time; from benchmarks.images import *; start = time.perf_counter();"
+        f"with_jupyflow(Path({str(files)!r}), Path({str(cache)!r}));"
+        "print(time.perf_counter() - start)"
+    )
+    again = statistics.median(float(in_new_process(code)) for _ in range(5))
+    yield Result(
+        "The same in a new process, imports aside", "the first run", again, first, faster=20
+    )
+
+    edits = itertools.count()
+
+    def edited() -> list[int]:
+        edit = next(edits)
+        chain = [*images.CHAIN[:-1], lambda labels: int(labels.max()) + 0 * edit]
+        return images.chained(files, cache, chain).run(progress=False).values
+
+    (tuned,) = race(edited, rounds=5, warm=False)
+    yield Result("The same after editing the last node", "the first run", tuned, first, faster=3)
+
+    for store in folder.glob("store-*"):
+        shutil.rmtree(store)
+    with ThreadPoolExecutor(2) as threads:
+        modes: list[dict[str, Any]] = [{"executor": threads}, {}]
+        runs = (partial(images.with_pipefunc, files, run_folder=fresh(), **mode) for mode in modes)
+        pipefunc = min(race(*runs, rounds=1, warm=False))
+    yield Result(work, "pipefunc with files", first, pipefunc, faster=3.5)
+
+
+def growth(folder: Path) -> Iterator[Result]:
+    fresh, starts = _fresh(folder), itertools.count(1_000_000, 100_000)
+
+    def each(rows: int, cache: Callable[[], Path]) -> list[float]:
+        """Give the microseconds for each row of a first run, and of a repeat."""
+        found = []
+        for start in itertools.islice(starts, 5):
+            run = partial(numbers.with_jupyflow, range(start, start + rows), cache())
+            found.append([race(run, rounds=1, warm=False)[0] / rows * 1e6 for _ in range(2)])
+        return [statistics.median(times) for times in zip(*found, strict=True)]
+
+    usual, full = each(10_000, fresh), fresh()
+    numbers.with_jupyflow(range(200_000), full)
+    for what, found in (
+        ("100,000 rows", each(100_000, fresh)),
+        ("10,000 rows beside a million entries", each(10_000, lambda: full)),
+    ):
+        for run, ours, theirs in zip(("first run", "repeat"), found, usual, strict=True):
+            yield Result(
+                f"Each of {what}, {run}", "10,000 rows", ours, theirs, within=1.3, unit="µs"
+            )
+
+
+BENCHMARKS = [cached_trivial, cached_plate, growth]
