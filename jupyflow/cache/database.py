@@ -43,6 +43,8 @@ CREATE UNIQUE INDEX files ON items (file) WHERE file IS NOT NULL;
 CREATE UNIQUE INDEX records ON items (record) WHERE record IS NOT NULL;
 CREATE TABLE blobs (id INTEGER PRIMARY KEY, checksum BLOB, blob BLOB);
 CREATE TABLE places (code INTEGER, key INTEGER, id INTEGER, PRIMARY KEY (code, key)) WITHOUT ROWID;
+CREATE TABLE lists (id INTEGER PRIMARY KEY, code INTEGER, prefixes BLOB);
+CREATE INDEX listed ON lists (code);
 CREATE TABLE totals (file_bytes INTEGER NOT NULL, swept REAL NOT NULL);
 INSERT INTO totals VALUES (0, 0);
 CREATE TRIGGER added AFTER INSERT ON items WHEN new.file IS NOT NULL BEGIN
@@ -51,6 +53,7 @@ END;
 CREATE TRIGGER dropped AFTER DELETE ON items BEGIN
     UPDATE totals SET file_bytes = file_bytes - old.size WHERE old.file IS NOT NULL;
     DELETE FROM blobs WHERE id = old.id;
+    DELETE FROM lists WHERE id = old.id;
 END;
 COMMIT;
 PRAGMA journal_mode = WAL;
@@ -80,6 +83,7 @@ class Database:
         self.files = self.home / "files"
         self.trouble: str | None = None
         self.decoded: dict[int, Any] = {}  # by item, whose ids hold only for this connection
+        self.rosters: dict[int, Any] = {}  # by code
         self._path = str(self.home / "index.db")
         self._connection: sqlite3.Connection | None = None
         self._opened: tuple[int | None, ...] = ()
@@ -99,6 +103,7 @@ class Database:
         with _lock:
             connection, self._connection = self._connection, None
             self.decoded.clear()
+            self.rosters.clear()
             self._resting_until = 0.0
             if connection is not None:
                 connection.close()

@@ -1,22 +1,28 @@
 """Entries in the database: pickled a segment at a time, and indexed by their keys' first bytes.
 
-Steps that were stored together tend to be asked for together. So a bulk search looks up a sample
-of its keys, and finds most of the others in the segments that those lead to.
+A small segment's keys go into the index, and a large one's into a list for a `Roster`. Steps that
+were stored together tend to be asked for together. So a bulk search looks up a sample of its
+keys, and finds most of the others in the segments that those lead to.
 """
 
 import gc
 import json
 import pickle
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
 import xxhash
+from numpy.typing import NDArray
+
+from jupyflow.cache.rosters import Roster
 
 _LENGTH = 1024  # entries in a segment
+_LISTED = 64  # entries from which a segment's keys are a list
+_SCREENED = 20_000  # keys of the index that are worth reading to save queries
 _KEY = 16
 _PLACE = 30  # bytes of index for an entry
 _DECODED_BYTES = 8_000_000
@@ -29,7 +35,6 @@ Decoded = dict[int, tuple[dict[bytes, Any], int]]  # a segment's entries, and th
 class Segment:
     code: int
     keys: list[bytes]
-    prefixes: str
     blob: bytes
 
     @property
@@ -42,17 +47,20 @@ def number(code: bytes) -> int:
     return found
 
 
-def _prefixes(keys: Sequence[bytes]) -> str:
+def _prefixes(keys: Sequence[bytes]) -> NDArray[np.int64]:
+    return np.frombuffer(b"".join(keys), "<i8")[::2]
+
+
+def _json(prefixes: NDArray[np.int64]) -> str:
     """Give keys as SQLite takes many at once, in the order of its index."""
-    return json.dumps(np.sort(np.frombuffer(b"".join(keys), "<i8")[::2]).tolist())
+    return json.dumps(np.sort(prefixes).tolist())
 
 
 def divide(entries: Mapping[bytes, tuple[list[bytes], list[Any]]]) -> Iterator[Segment]:
     for code, (keys, values) in entries.items():
         for at in range(0, len(keys), _LENGTH):
             part = dict(zip(keys[at : at + _LENGTH], values[at : at + _LENGTH], strict=True))
-            unique = list(part)
-            yield Segment(number(code), unique, _prefixes(unique), pickle.dumps(part, 5))
+            yield Segment(number(code), list(part), pickle.dumps(part, 5))
 
 
 def seal(db: Connection, item: int | None, blob: bytes, label: bytes = b"") -> None:
@@ -77,33 +85,53 @@ def _checksum(blob: bytes, label: bytes) -> bytes:
     return xxhash.xxh3_64_digest(blob, xxhash.xxh3_64_intdigest(label))
 
 
-def insert(db: Connection, segment: Segment, worth: float, now: float) -> None:
+def insert(db: Connection, segment: Segment, roster: Roster, worth: float, now: float) -> None:
+    prefixes = _prefixes(segment.keys)
+    _retire(db, segment, _holders(db, segment.code, roster, prefixes))
     item = db.execute(
         "INSERT INTO items (code, size, worth, used, live) VALUES (?, ?, ?, ?, ?)",
         (segment.code, segment.size, worth, now, len(segment.keys)),
     ).lastrowid
     seal(db, item, segment.blob)
-    fill = "INTO places SELECT ?, value, ? FROM json_each(?)"
-    arguments = segment.code, item, segment.prefixes
-    if db.execute(f"INSERT OR IGNORE {fill}", arguments).rowcount < len(segment.keys):
-        _retire(db, segment, item)
-        db.execute(f"INSERT OR REPLACE {fill}", arguments)
+    if len(prefixes) >= _LISTED:
+        db.execute("INSERT INTO lists VALUES (?, ?, ?)", (item, segment.code, prefixes.tobytes()))
+    else:
+        fill = "INSERT OR REPLACE INTO places SELECT ?, value, ? FROM json_each(?)"
+        db.execute(fill, (segment.code, item, _json(prefixes)))
 
 
-def _retire(db: Connection, segment: Segment, item: int | None) -> None:
+def _holders(
+    db: Connection, code: int, roster: Roster, prefixes: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """Give the last segment that may have each key, or 0."""
+    indexed = _indexed(db, code, len(prefixes)) if len(prefixes) >= _LISTED else None
+    if indexed is None:
+        query = (
+            "SELECT value, places.id FROM json_each(?) CROSS JOIN places"
+            " ON code = ? AND places.key = value"
+        )
+        indexed = dict(db.execute(query, (_json(prefixes), code)))
+    found = roster.newest(prefixes)
+    if indexed:
+        for at in np.flatnonzero(np.isin(prefixes, list(indexed))).tolist():
+            found[at] = max(found[at], indexed[int(prefixes[at])])
+    return found
+
+
+def _indexed(db: Connection, code: int, most: int) -> dict[int, int] | None:
+    """Read all that the index has under a code, unless that is too much."""
+    query = "SELECT key, id FROM places WHERE code = ? LIMIT ?"
+    found = dict(db.execute(query, (code, most + 1)))
+    return found if len(found) <= most else None
+
+
+def _retire(db: Connection, segment: Segment, holders: NDArray[np.int64]) -> None:
     """Mark older entries under a segment's keys, so that they stay dead even if it is evicted."""
-    whole = {number(key): key for key in segment.keys}
-    older: dict[int, list[bytes]] = {}
-    for prefix, other in db.execute(
-        "SELECT places.key, places.id FROM json_each(?) CROSS JOIN places"
-        " ON code = ? AND places.key = value WHERE places.id != ?",
-        (segment.prefixes, segment.code, item),
-    ).fetchall():
-        older.setdefault(other, []).append(whole[prefix])
-    for other, keys in older.items():
-        for (replaced,) in db.execute(
-            "SELECT replaced FROM items WHERE id = ?", (other,)
-        ).fetchall():
+    for other in np.unique(holders[holders > 0]).tolist():
+        query = "SELECT replaced FROM items WHERE id = ?"
+        for (replaced,) in db.execute(query, (other,)).fetchall():
+            theirs = dict.fromkeys(segment.keys[at] for at in np.flatnonzero(holders == other))
+            keys = _without(theirs, replaced)
             db.execute(
                 "UPDATE items SET live = live - ?, replaced = ? WHERE id = ?",
                 (len(keys), replaced + b"".join(keys), other),
@@ -123,26 +151,31 @@ def drop(db: Connection, items: Iterable[int]) -> int:
 class Finder:
     """Finds entries, and notes which segments were used and which were damaged."""
 
-    def __init__(self, decoded: Decoded) -> None:
-        self.decoded = decoded
+    def __init__(self, decoded: Decoded, rosters: dict[int, Roster]) -> None:
+        self.decoded, self._rosters = decoded, rosters
         self.used: set[int] = set()
         self.damaged: set[int] = set()
         self._held = 0
 
-    def one(self, db: Connection, code: int, key: bytes) -> list[Any]:
-        query = "SELECT id FROM places WHERE code = ? AND key = ?"
-        for (item,) in db.execute(query, (code, number(key))).fetchall():
-            return [self._entries(db, item).get(key)]
-        return [None]
+    def roster(self, db: Connection, code: int) -> Roster:
+        if code not in self._rosters:
+            self._rosters[code] = Roster(code)
+        return self._rosters[code].refresh(db)
 
-    def many(self, db: Connection, code: int, keys: Sequence[bytes]) -> list[Any]:
-        found: dict[bytes, Any] = {}
-        missing = keys
-        for stride in (256, 16, 1):
+    def screen(self, db: Connection, code: int) -> Callable[[bytes], bool] | None:
+        roster, indexed = self.roster(db, code), _indexed(db, code, _SCREENED)
+        if indexed is None:
+            return None
+        return lambda key: _prefix(key)[0] in indexed or roster.may_have(key)
+
+    def find(self, db: Connection, code: int, keys: Sequence[bytes]) -> list[Any]:
+        roster, found = self.roster(db, code), dict[bytes, Any]()
+        missing, entries = keys, []
+        for stride in (256, 16, 1) if len(keys) > 16 else (1,):
+            holders = _holders(db, code, roster, _prefixes([*missing[::stride], *missing[-1:]]))
             for item, replaced in db.execute(
-                "SELECT id, replaced FROM items WHERE id IN (SELECT places.id FROM json_each(?)"
-                " CROSS JOIN places ON code = ? AND places.key = value)",
-                (_prefixes([*missing[::stride], *missing[-1:]]), code),
+                "SELECT id, replaced FROM items WHERE id IN (SELECT value FROM json_each(?))",
+                (_json(np.unique(holders)),),
             ).fetchall():
                 found.update(_without(self._entries(db, item), replaced))
             entries = list(map(found.get, keys))
@@ -150,6 +183,12 @@ class Finder:
                 break
             missing = [key for key, entry in zip(keys, entries, strict=True) if entry is None]
         return entries
+
+    def around(self, db: Connection, code: int, key: bytes) -> dict[bytes, Any]:
+        """Give the live entries of the segment that may have a key."""
+        (item,) = _holders(db, code, self.roster(db, code), _prefixes([key])).tolist()
+        rows = db.execute("SELECT replaced FROM items WHERE id = ?", (item,)).fetchall()
+        return _without(self._entries(db, item), rows[0][0]) if rows else {}
 
     def _entries(self, db: Connection, item: int) -> dict[bytes, Any]:
         self.used.add(item)

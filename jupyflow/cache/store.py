@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, TypeVar
 
 from jupyflow.cache import eviction, folders, segments
 from jupyflow.cache.database import NEARLY_FULL, Database
@@ -20,6 +20,9 @@ from jupyflow.data.errors import JupyflowError
 
 __all__ = ["Info", "Store", "default_folder"]
 
+T = TypeVar("T")
+
+_FEW_MISSES = 8
 _RECORD_WORTH = 1e-6  # seconds a byte: like an entry of a quick step
 _LEAST_SECONDS = 1e-6  # so that age still ranks work that took no time
 
@@ -53,7 +56,7 @@ class Store:
         self.folder = Path(folder).absolute()
         self.limit = eviction.configured_limit() if limit is None else limit
         self._database = Database(self.folder)
-        self._finder = segments.Finder(self._database.decoded)
+        self._finder = segments.Finder(self._database.decoded, self._database.rosters)
         self._fetched: set[str] = set()
         self._refusal: str | None = None
 
@@ -72,14 +75,33 @@ class Store:
 
     def find(self, code: bytes, keys: Sequence[bytes]) -> list[Any | None]:
         """Give the newest entry for each key, or None. Entries are shared: do not change them."""
-        finder, number = self._finder, segments.number(code)
-        if len(keys) == 1:
-            found = self._database.read(finder.one, number, keys[0])
-        else:
-            found = self._database.read(finder.many, number, keys)
-        if finder.damaged:
-            self._database.write(segments.drop, _drained(finder.damaged))
-        return found or [None] * len(keys)
+        return self._search(self._finder.find, code, keys) or [None] * len(keys)
+
+    def searcher(self, code: bytes) -> Callable[[bytes], Any | None]:
+        """Give a function that finds one entry after another, for the short life of a task.
+
+        It remembers the segment of its last hit. After some misses it reads which keys there are,
+        and then needs no query to miss.
+        """
+        near: dict[bytes, Any] = {}
+        screen, misses = None, 0
+
+        def search(key: bytes) -> Any | None:
+            nonlocal near, screen, misses
+            if key not in near and (screen is None or screen(key)):
+                near = self._search(self._finder.around, code, key) or near
+                misses += key not in near
+                if misses == _FEW_MISSES and screen is None:
+                    screen, misses = self._search(self._finder.screen, code), misses + 1
+            return near.get(key)
+
+        return search
+
+    def _search(self, how: Callable[..., T], code: bytes, *arguments: Any) -> T | None:
+        found = self._database.read(how, segments.number(code), *arguments)
+        if self._finder.damaged:
+            self._database.write(segments.drop, _drained(self._finder.damaged))
+        return found
 
     def add(
         self,
@@ -91,7 +113,7 @@ class Store:
         parts = list(segments.divide(entries))
         if (parts or files) and self._make_room():
             sizes = self._take(files)
-            if not self._commit(_insert, parts, sizes, max(seconds, _LEAST_SECONDS)):
+            if not self._commit(_insert, self._finder, parts, sizes, max(seconds, _LEAST_SECONDS)):
                 self._release(list(sizes))
 
     def fetch(self, name: str, into: str) -> str | None:
@@ -249,11 +271,16 @@ def _label(name: str) -> bytes:
 
 
 def _insert(
-    db: Connection, parts: list[segments.Segment], files: dict[str, int], seconds: float
+    db: Connection,
+    finder: segments.Finder,
+    parts: list[segments.Segment],
+    files: dict[str, int],
+    seconds: float,
 ) -> None:
     now, size = time.time(), sum(part.size for part in parts)
+    rosters = {code: finder.roster(db, code) for code in {part.code for part in parts}}
     for part in parts:
-        segments.insert(db, part, seconds / size, now)
+        segments.insert(db, part, rosters[part.code], seconds / size, now)
     worth = seconds / (size + sum(files.values()) + 1)
     db.executemany(
         "INSERT OR IGNORE INTO items (file, size, worth, used) VALUES (?, ?, ?, ?)",

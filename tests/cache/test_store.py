@@ -151,7 +151,8 @@ def test_keys_that_start_alike_are_told_apart(store):
     assert store.find(CODE, [alike, b"a" * 16]) == [None, (1,)]
 
 
-NUMBERS = st.lists(st.integers(0, 40), max_size=30)
+FEW = st.lists(st.integers(0, 150), max_size=30)
+NUMBERS = FEW | st.builds(range, st.integers(0, 40), st.integers(110, 151))
 ACTIONS = st.sampled_from(["add", "add", "add", "forget", "close"])
 
 
@@ -169,20 +170,23 @@ def test_it_finds_what_a_dict_would(steps):
                 model[code].clear()
             else:
                 reader.close()
-            expected = [model[code].get(number) for number in range(41)]
-            assert get(reader, range(41), code) == expected
-            assert [get(reader, [number], code)[0] for number in range(41)] == expected
+            expected = [model[code].get(number) for number in range(151)]
+            assert get(reader, range(151), code) == expected
+            assert [get(reader, [number], code)[0] for number in range(151)] == expected
             assert get(reader, numbers, code) == [expected[number] for number in numbers]
+            assert list(map(reader.searcher(code), keys(range(151)))) == expected
             assert reader.knows(code) == bool(model[code])
         assert writer.info().entries == sum(map(len, model.values()))
         reader.close()
 
 
-def test_a_replaced_entry_stays_dead_when_its_successor_is_evicted(store):
-    put(store, range(10), seconds=100)
+@pytest.mark.parametrize("count", [10, 100])
+def test_a_replaced_entry_stays_dead_when_its_successor_is_evicted(store, count):
+    put(store, range(count), seconds=100)
     store.limit = 200_000
     store.add({CODE: (keys([3]), [(bytes(300_000),)])}, [], 0.001)
     assert get(store, [2, 3, 4]) == [("entry", 2), None, ("entry", 4)]
+    assert store.searcher(CODE)(*keys([3])) is None
 
 
 def test_records_are_replaced_and_bounded(store):

@@ -1,0 +1,59 @@
+"""The keys of one code's large segments, sorted in memory.
+
+Quick steps come by the thousand, and putting each into a large index on disk would cost more than
+the step. So a large segment stores its keys as one list, and a reader sorts those lists for itself,
+at about ten nanoseconds a key.
+"""
+
+import struct
+from bisect import bisect_left
+from sqlite3 import Connection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_PLACE = (1 << 24) - 1  # the low bits of a number say which segment has its key
+_prefix = struct.Struct("<q").unpack_from
+
+
+class Roster:
+    def __init__(self, code: int) -> None:
+        self._code = code
+        self._items: list[int] = []
+        self._runs: list[NDArray[np.int64]] = []  # each sorted, and far shorter than the one before
+        self._views: list[Any] = []
+
+    def refresh(self, db: Connection) -> "Roster":
+        """Take in the segments that have been stored since the last time."""
+        query = "SELECT id, prefixes FROM lists WHERE code = ? AND id > ? ORDER BY id"
+        rows = db.execute(query, (self._code, (0, *self._items[-1:])[-1])).fetchall()
+        if rows:
+            places = np.arange(len(self._items), len(self._items) + len(rows))
+            run = np.frombuffer(b"".join(blob for _, blob in rows), "<i8") & ~_PLACE
+            run |= np.repeat(places, [len(blob) // 8 for _, blob in rows])
+            runs = list(self._runs)
+            while runs and len(runs[-1]) < 4 * len(run):
+                run = np.concatenate([runs.pop(), run])
+            run.sort()
+            self._items += [item for item, _ in rows]
+            self._runs = [*runs, run]
+            self._views = [run.data for run in self._runs]
+        return self
+
+    def newest(self, prefixes: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Give the last segment that may have each key, or 0."""
+        places = np.full(len(prefixes), -1)
+        for run in self._runs:
+            found = run[np.searchsorted(run, prefixes | _PLACE, "right") - 1]
+            same = (found ^ prefixes) & ~_PLACE == 0
+            places = np.maximum(places, np.where(same, found & _PLACE, -1))
+        return np.array([*self._items, 0])[places]
+
+    def may_have(self, key: bytes) -> bool:
+        low = _prefix(key)[0] & ~_PLACE
+        for view in self._views:
+            at = bisect_left(view, low)
+            if at < len(view) and view[at] & ~_PLACE == low:
+                return True
+        return False
