@@ -1,7 +1,7 @@
 """What the store holds for one step, and how its value goes in and comes out again.
 
 An entry is a plain tuple, since there may be millions: `(digest, value, rest)`. `rest` is None or a
-`Rest`. The value is itself if it is small and plain, else a `Shelved`, a list of `Piece`s under a
+`Rest`. The value is itself if it is small and plain, else a `Shelved`, a split's pieces in a
 `Divided`, or ABSENT where it was quicker to make again than to store.
 """
 
@@ -18,7 +18,7 @@ import cloudpickle
 import xxhash
 
 from jupyflow.cache.digests import Undigestable, digest
-from jupyflow.cache.stamps import Stamp, Subject, describe, holds
+from jupyflow.cache.stamps import FILE, Stamp, Subject, describe, holds, settled
 from jupyflow.cache.store import Store
 from jupyflow.data.packing import Packed, ValueFile
 from jupyflow.graph.origins import is_user_code
@@ -29,7 +29,8 @@ class _Absent(enum.Enum):
 
 
 ABSENT = _Absent.ABSENT
-UNSTORED = "its large value is quicker to make again than to store"
+UNSTORED = "its large value was not stored"
+LOST = "its stored value is gone or damaged"
 INLINE = 600  # bytes up to which a pickle goes into its entry
 
 
@@ -38,6 +39,13 @@ class Rest(NamedTuple):
     paths: tuple[Any, ...]  # within the value
     notes: Any
     log: str
+
+    def settled(self) -> "Rest":
+        """Drop the hashes that its stamps no longer need, so that checking them reads no file."""
+        return self._replace(stamps=tuple((s, settled(s, taken)) for s, taken in self.stamps))
+
+
+NO_REST = Rest((), (), None, "")
 
 
 class Shelved(NamedTuple):
@@ -75,18 +83,31 @@ def checksum(chunks: Iterable[Any]) -> int:
     return total.intdigest()
 
 
-def staleness(entry: Any, seen: dict[Any, bool]) -> str | None:
-    """Name something that an entry's step touched and that has changed since."""
-    for pair in entry[2].stamps if entry[2] is not None else ():
+def staleness(rest: Rest | None, named: Sequence[str], seen: dict[Any, bool]) -> str | None:
+    """Name something that has changed since an entry's step ran.
+
+    That is something it touched, or one of the files that its code names now, which was not there.
+    """
+    stamps = () if rest is None else rest.stamps
+    for pair in stamps:
         if (fresh := seen.get(pair)) is None:
             fresh = seen[pair] = holds(*pair)
         if not fresh:
             return f"{describe(pair[0])} changed"
+    for name in named:
+        if not any(subject[1] == name for subject, _ in stamps):
+            return f"{describe((FILE, name))} changed"
     return None
 
 
+def lack(value: Any) -> str:
+    """Say why what an entry holds for a value did not give it back."""
+    pieces = value.values if type(value) is Divided else [value]
+    return UNSTORED if any(piece is ABSENT for piece in pieces) else LOST
+
+
 class Names:
-    """Stores the classes and functions in values by name, so that they come back as the live ones."""
+    """Stores the classes and functions in values by name, to come back as the live ones."""
 
     def __init__(self, known: Iterable[Any], memo: dict[Any, Any]) -> None:
         self._known: dict[tuple[str, str], list[Any]] = {}
@@ -100,25 +121,30 @@ class Names:
         """This raises if the code can be neither named nor pickled."""
         if code not in self._stored:
             named = any(found is code for found in self._candidates(_name(code)))
-            self._stored[code] = (
-                (*_name(code), self._mark(code)) if named else cloudpickle.dumps(code)
-            )
+            # A worker may know no name for what has one in the kernel, so the name goes first.
+            spare = None if named else cloudpickle.dumps(code)
+            self._stored[code] = (_name(code), self._mark(code, named), spare)
         return self._stored[code]
 
     def live(self, stored: Any) -> Any:
         """This raises if there is no such code now."""
         if stored not in self._live:
-            if isinstance(stored, bytes):
-                self._live[stored] = cloudpickle.loads(stored)
-            else:
-                if not stored[2]:
-                    import_module(stored[0])
-                found = self._candidates(stored[:2])
-                self._live[stored] = next(code for code in found if self._mark(code) == stored[2])
+            name, mark, spare = stored
+            if not mark:
+                import_module(name[0])
+            found = next((c for c in self._candidates(name) if self._is(c, mark)), None)
+            self._live[stored] = cloudpickle.loads(spare) if found is None else found
         return self._live[stored]
 
-    def _mark(self, code: Any) -> bytes:
-        return digest(code, memo=self._memo) if is_user_code(code) else b""
+    def _is(self, code: Any, mark: bytes) -> bool:
+        try:
+            return self._mark(code, not mark) == mark
+        except Undigestable:
+            return False
+
+    def _mark(self, code: Any, named: bool) -> bytes:
+        """Tell apart code of one name. The name of a package's own says all."""
+        return b"" if named and not is_user_code(code) else digest(code, memo=self._memo)
 
     def _candidates(self, name: tuple[str, str]) -> list[Any]:
         found: Any = sys.modules.get(name[0])
@@ -132,7 +158,7 @@ def _name(code: Any) -> tuple[str, str]:
 
 
 class Shelf:
-    """Takes values out of the store. Files are linked into a folder, where they outlive eviction."""
+    """Takes values out of the store, linking files into a folder where they outlive eviction."""
 
     def __init__(self, store: Store, folder: str, names: Names) -> None:
         self.store, self.folder, self.names = store, folder, names

@@ -5,7 +5,7 @@ from jupyflow.cache.values import Fingerprint, Memo, survey
 __all__ = ["Fingerprint", "fingerprint"]
 
 
-def fingerprint(func: object, memo: Memo | None = None) -> Fingerprint:
+def fingerprint(func: object, memo: Memo | None = None, stateless: bool = False) -> Fingerprint:
     """The fingerprint of any callable. It is the same in a new kernel, and never raises.
 
     Parameters
@@ -14,6 +14,8 @@ def fingerprint(func: object, memo: Memo | None = None) -> Fingerprint:
         A function, method, partial, class or callable object.
     memo
         A dict, kept for one run or task and shared with `digest`, that saves repeating the work.
+    stateless
+        Whether to leave out the values of the variables that the code plainly changes.
 
     Examples
     --------
@@ -23,4 +25,4 @@ def fingerprint(func: object, memo: Memo | None = None) -> Fingerprint:
     >>> [name for name in new.parts if new.parts[name] != old.parts[name]]
     ['closure `k`']
     """
-    return survey(func, {} if memo is None else memo)
+    return survey(func, {} if memo is None else memo, stateless=stateless)

@@ -178,6 +178,8 @@ WRAPPERS = Patches(
             Patch(module, "ProcessPoolExecutor.submit", _on_call(notices.delegated))
             for module in ("concurrent.futures.process", "joblib.externals.loky.process_executor")
         ),
+        Patch("matplotlib.figure", "Figure.__init__", _on_call(notices.plotted)),
+        Patch("matplotlib.figure", "Figure.savefig", _on_call(notices.plotted)),
         Patch("h5py", "File.__init__", _opens(1, "name")),
         Patch("netCDF4", "Dataset.__init__", _opens(1, "filename")),
         Patch("pyarrow.csv", "write_csv", _opens(1, "output_file", "w")),

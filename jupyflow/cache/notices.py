@@ -163,6 +163,11 @@ def asked_variable(ledger: Ledger, frame: FrameType, name: object) -> None:
         ledger.depend((stamps.VARIABLE, os.fsdecode(name)))
 
 
+def plotted(ledger: Ledger, _: FrameType) -> None:
+    """A figure is made or saved."""
+    ledger.depend(stamps.STYLE)
+
+
 def connected(ledger: Ledger, frame: FrameType, *_: object) -> None:
     """A connection is made or used. On Windows, asyncio makes one to itself."""
     if not frame.f_code.co_name.endswith("socketpair"):

@@ -18,6 +18,8 @@ from typing import TypeAlias
 
 import xxhash
 
+from jupyflow.cache.styles import changed_settings
+
 Subject: TypeAlias = tuple[str, ...]
 Stamp: TypeAlias = tuple[str | int | bytes | None, ...]
 
@@ -29,6 +31,7 @@ TREE = "tree"  # all that is below a folder, but for the folders named after it 
 PATTERN = "pattern"  # all files that match a wildcard
 VARIABLE = "variable"
 WORKING_FOLDER: Subject = ("working folder", "")
+STYLE: Subject = ("style", "")  # Matplotlib's settings
 
 ABSENT: Stamp = ("absent",)
 A_FILE: Stamp = ("file",)
@@ -97,6 +100,8 @@ def describe(subject: Subject) -> str:
     kind, name = subject[:2]
     if subject == WORKING_FOLDER:
         return "the working folder"
+    if subject == STYLE:
+        return "Matplotlib's style"
     if kind == VARIABLE:
         return f"environment variable `{name}`"
     is_folder = kind in (LISTING, TREE) or (kind == PRESENCE and os.path.isdir(name))
@@ -307,4 +312,5 @@ _STAMPERS: dict[str, Callable[[str], Stamp]] = {
     LISTING: _stamp_listing,
     VARIABLE: _stamp_variable,
     WORKING_FOLDER[0]: _stamp_working_folder,
+    STYLE[0]: lambda _: _hash_text(repr(sorted(changed_settings().items()))),
 }

@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from types import BuiltinFunctionType, FrameType
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ from jupyflow.cache.patches import is_frozen
 from jupyflow.cache.stamps import Stamp, Subject
 from jupyflow.cache.touches import Ledger, Touched
 
-__all__ = ["Touched", "Tracker", "doubts", "relay"]
+__all__ = ["Declared", "Touched", "Tracker", "doubts", "named_files", "names_file", "relay"]
 
 _DATABASES = ("duckdb", "psycopg", "psycopg2", "pyodbc", "MySQLdb", "oracledb", "apsw", "lmdb")
 # Packages that do their input and output in compiled code, where no event tells of it.
@@ -26,6 +27,13 @@ _UNSEEN = {
     **dict.fromkeys(("pylsl", "zmq", "grpc", "pycurl"), touches.CONNECTS),
 }
 _LONGEST_PATH = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Declared:
+    """An absolute path from `depends_on`, which counts wherever it is and whatever a step does."""
+
+    path: str
 
 
 class Tracker:
@@ -64,13 +72,13 @@ class Tracker:
         self._memos: list[memos.Memo] = []
         self._ledgers: dict[int, Ledger] = {}
         self._trees: dict[Subject, Stamp] = {}
-        self._hashed: list[Touched] = []
         self._lock = memos.lock if self._memoised else threading.RLock()
         self.touched: dict[int, Touched] = _WithMemos(self._memos) if self._memoised else {}
 
     def __enter__(self) -> Self:
         hooks.install_audit_hook()
         self.thread = threading.get_ident()
+        self._style = stamps.stamp(stamps.STYLE) if self._stamping else stamps.ABSENT
         self._outside = set(callers.stack(sys._getframe(1)))
         if self._memoised:
             with audience.unheard():
@@ -89,10 +97,8 @@ class Tracker:
             hooks.WRAPPERS.release()
         for function, memo in zip(self._memoised, self._memos, strict=True):
             memos.unwatch(function, memo)
-        if self._hashed:
-            self._settle()
 
-    def given(self, step: int, paths: Iterable[str | os.PathLike[str]]) -> None:
+    def given(self, step: int, paths: Iterable[str | os.PathLike[str] | Declared]) -> None:
         """Stamp the paths that a step is about to be given.
 
         A text counts only if it names a file. A `Path` also counts as an absence, or as a folder
@@ -103,7 +109,10 @@ class Tracker:
         with audience.unheard(), self._lock:
             ledger = self._ledger(step)
             for path in paths:
-                if not isinstance(path, str) or _names_file(path):
+                if isinstance(path, Declared):
+                    subject = stamps.subjects_of(path.path, True, self._ignore)[0]
+                    ledger.expose(subject, taken=self._stamp(subject))
+                elif not isinstance(path, str) or names_file(path):
                     self._give(ledger, path)
             self._keep(step, ledger)
 
@@ -117,8 +126,9 @@ class Tracker:
         if not touched:
             self.touched.pop(step, None)
             return None
-        if any(map(stamps.is_hashed, touched.stamps.values())):
-            self._hashed.append(touched)
+        if stamps.STYLE in touched.stamps:
+            # What the step itself has set, perhaps only for a while, follows from its code.
+            touched.stamps[stamps.STYLE] = self._style
         self.touched[step] = touched
         return touched
 
@@ -150,11 +160,16 @@ class Tracker:
         if taken != stamps.A_FOLDER:
             ledger.expose((stamps.FILE, name), taken=taken)
             return
-        # One walk serves the whole task: a stamp that is too early can only fail.
         subject = stamps.tree(name, self._ignore)
+        ledger.depend(subject, self._stamp(subject))
+
+    def _stamp(self, subject: Subject) -> Stamp:
+        if subject[0] != stamps.TREE:
+            return stamps.stamp(subject)
+        # One walk serves the whole task: a stamp that is too early can only fail.
         if subject not in self._trees:
             self._trees[subject] = stamps.stamp(subject)
-        ledger.depend(subject, self._trees[subject])
+        return self._trees[subject]
 
     def _pass_outwards(self, touched: Touched) -> None:
         """Tell the steps around this one of what raised no event, such as a path it was given."""
@@ -167,14 +182,6 @@ class Tracker:
         yield from callers.stack(frame)
         if threading.get_ident() != self.thread:
             yield from callers.stack(sys._current_frames().get(self.thread))
-
-    def _settle(self) -> None:
-        """Drop the hashes that are no longer needed, while their files are still in memory."""
-        with audience.unheard():
-            for touched in self._hashed:
-                for subject, taken in touched.stamps.items():
-                    touched.stamps[subject] = stamps.settled(subject, taken)
-        self._hashed.clear()
 
 
 class _WithMemos(dict[int, Touched]):
@@ -232,5 +239,13 @@ def _enter(ledger: Ledger, notice: Notice, frame: FrameType, args: tuple[Any, ..
         ledger.doubt(f"does something that could not be followed ({type(error).__name__})")
 
 
-def _names_file(text: str) -> bool:
+def named_files(paths: Iterable[object], ignore: Sequence[str]) -> list[str]:
+    """Give the files that the texts among some paths name, as a tracker spells them."""
+    ledger = Ledger(tuple(ignore), stamping=False)
+    with audience.unheard():
+        return [name for path in paths if isinstance(path, str) and (name := ledger.locate(path))]
+
+
+def names_file(text: str) -> bool:
+    """Tell whether a text is the path of a file that is there now."""
     return len(text) < _LONGEST_PATH and os.path.isfile(text)

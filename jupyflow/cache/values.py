@@ -152,11 +152,13 @@ def note_paths(values: Any, paths: Paths) -> None:
         paths += [value for value in values if type(value) is str and might_be_path(value)]
 
 
-def survey(root: object, memo: Memo, outer: tuple[int, ...] = ()) -> Fingerprint:
+def survey(
+    root: object, memo: Memo, outer: tuple[int, ...] = (), stateless: bool = False
+) -> Fingerprint:
     """The fingerprint of a root. One made inside another may refer to it, and is not shared."""
-    key = ("fingerprint", id(root), outer)
+    key = ("fingerprint", id(root), outer, stateless)
     if key not in memo:
-        memo[key] = (root, _Survey(root, memo, outer).finish())
+        memo[key] = (root, _Survey(root, memo, outer, stateless).finish())
     found: Fingerprint = memo[key][1]
     return found
 
@@ -164,10 +166,11 @@ def survey(root: object, memo: Memo, outer: tuple[int, ...] = ()) -> Fingerprint
 class _Survey(Values):
     """Digests each thing that one root reaches."""
 
-    def __init__(self, root: object, memo: Memo, outer: tuple[int, ...]) -> None:
+    def __init__(self, root: object, memo: Memo, outer: tuple[int, ...], stateless: bool) -> None:
         self.root = root
         self.reach: Reach = reach(root)
         super().__init__(list(self.reach.paths), memo, (*outer, id(root)))
+        self.left_out = self.reach.changes if stateless else ()
         self.labels = labels_for(self.reach.definitions)
         self.sentinels: dict[int, int] = {}
         self.parts: dict[str, list[bytes]] = {}
@@ -266,13 +269,13 @@ class _Survey(Values):
             self.wiring.append(xxh3_128_digest(link))
 
     def add_variable(self, owner: object, variable: Variable) -> bytes:
-        value = variable.read()
+        value = None if variable in self.left_out else variable.read()
         if isinstance(value, ModuleType):
             # What the code takes from a module has links of its own.
             digest = value.__name__.encode()
         else:
             digest = self.value_digest(variable.name, value)
-        if isinstance(owner, type) and ".__" in variable.name:
+        if isinstance(owner, type) and "._" in variable.name:
             self.add(f"class `{short_name(owner.__qualname__)}`", variable.name.encode() + digest)
         elif not goes_by_own_name(variable, value):
             self.add(variable.name, digest)

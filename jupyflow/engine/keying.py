@@ -2,23 +2,26 @@
 
 import os
 import sys
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jupyflow.cache import stamps
-from jupyflow.cache.digests import digest
+from jupyflow.cache.digests import Undigestable, digest
 from jupyflow.cache.fingerprints import fingerprint
-from jupyflow.cache.tracking import doubts
+from jupyflow.cache.tracking import Declared, doubts, names_file
 from jupyflow.graph.arguments import Expr
+from jupyflow.graph.origins import is_user_code
 from jupyflow.planning.steps import Operation
 
+# Any value may hold these two's, whatever the code names.
 _PLATFORM = (sys.version_info[:2], np.__version__, pd.__version__)
+_OWN = "its code"
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,8 @@ class Key:
 def key_of(
     operation: Operation,
     resolved: Callable[[Any], Any],
-    constant: Callable[[int], Any],
+    constant: Callable[[int], bytes | str],
     memo: dict[Any, Any],
-    ignored: list[str],
 ) -> Key:
     """Work out an operation's key. `constant` gives the digest in a slot, or why there is none."""
     node, trusting = operation.node, operation.node.options.cache
@@ -42,39 +44,73 @@ def key_of(
         return Key(refusal="cache=False")
     if node.verb == "call" and not node.inputs and not trusting:
         return Key(refusal="it has no input")
-    parts, paths, whole = {}, [], [operation.role, operation.keywords, _PLATFORM]
-    doubt = _unseen(operation)
-    for name, value in {None: operation.func, **operation.fixed}.items():
-        if name is None or callable(value):
-            found = fingerprint(value, memo)
-            doubt = doubt or found.doubt
-            own = "its code" if name is None else f"parameter `{name}`"
-            parts |= {own if part == "its code" else part: d for part, d in found.parts.items()}
-            whole.append((name, found.digest))
-            paths += found.paths
-            continue
-        try:
-            parts[f"parameter `{name}`"] = digest(value, paths, memo)
-        except Exception as error:
-            doubt = doubt or f"parameter `{name}` is {getattr(error, 'reason', error)}"
-        whole.append((name, parts.get(f"parameter `{name}`")))
+    draft = _Draft(operation, memo)
+    draft.add_code(None, operation.func)
+    for name, value in operation.fixed.items():
+        (draft.add_code if callable(value) else draft.add_value)(name, value)
     for name, slot in operation.constants.items():
-        parts[f"parameter `{name}`"] = found_digest = constant(slot)
-        if isinstance(found_digest, str):
-            return Key(refusal=f"parameter `{name}` is {found_digest}")
-    if doubt and not trusting:
-        return Key(refusal=doubt)
-    parts |= {
-        f"parameter `{n}`": v.text.encode() for n, v in node.kwargs.items() if isinstance(v, Expr)
-    }
-    for path in resolved(list(operation.options.depends_on)):
-        subject = stamps.subjects_of(os.path.expanduser(path), True, ignored)[0]
-        if (stamp := _lasting(subject)) == stamps.TOO_MANY:
-            return Key(refusal=f"{stamps.describe(subject)} has too many files to check")
-        parts[stamps.describe(subject)] = mark = digest((subject[:2], stamp))
-        whole.append(mark)
-    named = [p for p in dict.fromkeys(paths) if isinstance(p, PurePath) or os.path.isfile(p)]
-    return Key(digest(whole), parts, tuple(named))
+        draft.mention(name, constant(slot))
+    for name, value in node.arguments.items():
+        if isinstance(value, Expr):
+            draft.mention(name, value.text.encode())
+    draft.add_declared(resolved(list(operation.options.depends_on)))
+    return draft.finish()
+
+
+class _Draft:
+    """A key in the making."""
+
+    def __init__(self, operation: Operation, memo: dict[Any, Any]) -> None:
+        self._operation, self._memo = operation, memo
+        self._trusting = bool(operation.node.options.cache)
+        # What was stored on trust must not be found once that trust is withdrawn.
+        self._whole: list[Any] = [operation.role, operation.keywords, self._trusting, _PLATFORM]
+        self._parts = {"option `cache`": bytes([self._trusting])}
+        self._paths: list[Any] = []
+        self._doubt = _unseen(operation)
+        self._refusal: str | None = None
+
+    def add_code(self, name: str | None, func: object) -> None:
+        found = fingerprint(func, self._memo, stateless=self._trusting)
+        is_own = name is None or self._operation.node.verb != "call"
+        for part, mark in found.parts.items():
+            words = f"parameter `{name}`" if part == _OWN and not is_own else part
+            self._parts[words] = mark
+        self._whole.append((name, found.digest))
+        self._paths += found.paths
+        self._doubt = self._doubt or found.doubt
+
+    def add_value(self, name: str, value: object) -> None:
+        try:
+            found: bytes | str = digest(value, self._paths, self._memo)
+        except Undigestable as error:
+            found = error.reason
+        self.mention(name, found)
+        self._whole.append((name, found))
+
+    def mention(self, name: str, found: bytes | str) -> None:
+        """Note a parameter's digest. One that has none is beyond even `cache=True`."""
+        if isinstance(found, str):
+            self._refusal = self._refusal or f"parameter `{name}` is {found}"
+        else:
+            self._parts[f"parameter `{name}`"] = found
+
+    def add_declared(self, paths: list[Any]) -> None:
+        """Their states are not in the key, since an earlier step of the run may yet write them."""
+        names = sorted({stamps.absolute(os.path.expanduser(path)) for path in paths})
+        self._whole.append(names)
+        self._parts["option `depends_on`"] = digest(names)
+        self._paths += map(Declared, names)
+
+    def finish(self) -> Key:
+        if refusal := self._refusal or (None if self._trusting else self._doubt):
+            return Key(refusal=refusal)
+        paths = [
+            path
+            for path in dict.fromkeys(self._paths)
+            if isinstance(path, PurePath | Declared) or names_file(path)
+        ]
+        return Key(digest(self._whole), self._parts, tuple(paths))
 
 
 def _unseen(operation: Operation) -> str | None:
@@ -83,10 +119,27 @@ def _unseen(operation: Operation) -> str | None:
     return doubts(reached.packages, [*values, *operation.fixed.values()])
 
 
-def _lasting(subject: stamps.Subject) -> stamps.Stamp:
-    """Take a stamp that will be taken alike next time, which that of a brand-new file is not."""
-    for _ in range(300):
-        if not stamps.is_hashed(stamp := stamps.stamp(subject)):
-            break
-        time.sleep(0.01)
-    return stamp
+class Bindings:
+    """What the names in an operation's code stood for when its key was made.
+
+    During a run in the background, cells can rebind them. The key then no longer fits the code.
+    """
+
+    def __init__(self, operation: Operation) -> None:
+        reached = operation.reach
+        variables = {variable for _, variable in reached.links}.difference(reached.changes)
+        self._bound = [(variable, variable.read()) for variable in variables]
+        self._change: str | None = None
+
+    def change(self) -> str | None:
+        """Name one that has been rebound, even if it was put back since."""
+        for variable, before in () if self._change else self._bound:
+            if (now := variable.read()) is not before and not _is_watched(now, before):
+                self._change = f"{variable.name} changed during the run"
+        return self._change
+
+
+def _is_watched(now: object, before: object) -> bool:
+    """Tell whether a function is only the wrapper that a tracker has put around another."""
+    wraps = isinstance(now, FunctionType) and vars(now).get("__wrapped__") is before
+    return wraps and not is_user_code(now)

@@ -5,23 +5,24 @@ sources on. The steps that it does not reach are looked up in their tasks.
 """
 
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from jupyflow.cache import entries
 from jupyflow.cache.digests import digest
-from jupyflow.cache.entries import ABSENT, Divided, Names, Shelf, Shelved
+from jupyflow.cache.entries import ABSENT, Divided, Names, Shelf
 from jupyflow.cache.store import Store
-from jupyflow.cache.tracking import relay
-from jupyflow.data.column import Indices, Objects, objects
+from jupyflow.cache.tracking import named_files, relay
+from jupyflow.data.column import Indices, Mask, Objects, objects
 from jupyflow.data.copying import SMALL
 from jupyflow.data.packing import Stored
 from jupyflow.engine.batch import Caching, Tracing
 from jupyflow.engine.books import Books, Origin
 from jupyflow.engine.demand import demanded
-from jupyflow.engine.keying import Key, key_of
-from jupyflow.engine.recording import NO_TRACE, group_trace
+from jupyflow.engine.keying import Bindings, Key, key_of
+from jupyflow.engine.recording import group_trace, own_folders
 from jupyflow.engine.schedule import Cut
 from jupyflow.planning.joining import segments, starts_of
 from jupyflow.planning.planner import Plan
@@ -29,13 +30,16 @@ from jupyflow.planning.slots import Marker, Status
 from jupyflow.planning.steps import Steps
 
 _NUMBERS = frozenset({int, float, bool, type(None)})
+_UNTRACED = "a value from another computer"
 
 
 class Lookup:
+    """What the cache knows of a run's steps. Its arrays are by slot."""
+
     digests: Objects  # bytes, or a text that says why there is none, or None while not known
     paths: Objects
-    traced: Any
-    looked: Any
+    traced: Mask
+    looked: Mask
     shelved: Objects  # what the entry has for a value that has not been fetched
 
     def __init__(self, books: Books, store: Store, forced: Collection[int]) -> None:
@@ -53,11 +57,9 @@ class Lookup:
         if number not in self._keys:
             operation, scene = self.operations[number], self.books.planner.scene
             self._trace_constants(np.array([*operation.constants.values()], np.intp))
-            ignored = [str(self.store.folder), self.books.scratch.path]
             memo = self.books.program.memo
-            self._keys[number] = key = key_of(
-                operation, scene.resolved, self.digests.item, memo, ignored
-            )
+            memo[Bindings, number] = Bindings(operation)
+            self._keys[number] = key = key_of(operation, scene.resolved, self.digests.item, memo)
             forced = operation.node.id in self.forced
             self._known[number] = not key.refusal and not forced and self.store.knows(key.code)
         return self._keys[number]
@@ -67,7 +69,14 @@ class Lookup:
         local = self.operations.local.get(number)
         if local and not self.operations[number].node.options.cache:
             return local
-        return self.key(number).refusal
+        if refusal := self.key(number).refusal:
+            return refusal
+        bindings: Bindings = self.books.program.memo[Bindings, number]
+        return bindings.change()
+
+    def knows(self, number: int) -> bool:
+        """Tell whether the store had any step of an operation when the run came to it."""
+        return not self.refusal(number) and self._known[number]
 
     def resolve(self, plan: Plan) -> bool:
         """Mark the steps that the store has as done, and tell whether there were any."""
@@ -78,9 +87,7 @@ class Lookup:
             chosen = chosen[(self.slots.status[own] == Status.TODO) & ~self.looked[own]]
             number = self.operations.number(steps.operation)
             gathers = steps.operation.role == "gather"
-            if not len(chosen) or not (
-                gathers or (not self.refusal(number) and self._known[number])
-            ):
+            if not len(chosen) or not (gathers or self.knows(number)):
                 continue
             places, counts = segments(steps.starts, chosen)
             inputs = steps.inputs[places]
@@ -109,7 +116,7 @@ class Lookup:
     def _trace_groups(self, slots: Indices, inputs: Indices, counts: Indices) -> None:
         digests, paths = self.digests[inputs].tolist(), self.paths[inputs].tolist()
         bounds = starts_of(counts).tolist()
-        spans = zip(bounds, bounds[1:], strict=False)
+        spans = pairwise(bounds)
         self.note_traces(slots, [group_trace(digests[a:b], paths[a:b]) for a, b in spans])
 
     def note(self, slots: Indices, digests: Sequence[Any], paths: Sequence[Any]) -> None:
@@ -126,12 +133,11 @@ class Lookup:
             usable = np.array([str not in map(type, line) for line in given], bool)
             chosen, given = chosen[usable], given[usable]
         rows = steps.layout.identities()[steps.rows[chosen]].view("V8").tolist()
-        found = self.store.find(code, entries.step_keys(code, rows, given.T.tolist()))
+        found: list[Any] = self.store.find(code, entries.step_keys(code, rows, given.T.tolist()))
         slots = steps.slots[chosen]
-        for at in [
-            i for i, entry in enumerate(found) if entry is not None and entry[2] is not None
-        ]:
-            if (change := entries.staleness(found[at], seen)) is not None:
+        named = named_files(self._keys[number].paths, own_folders(self.books.program))
+        for at in [i for i, entry in enumerate(found) if entry and (named or entry[2])]:
+            if change := entries.staleness(found[at][2], named, seen):
                 self.books.reasons[int(slots[at])], found[at] = change, None
         hits = [entry for entry in found if entry is not None]
         if hits:
@@ -166,31 +172,29 @@ class Lookup:
 
     def lacking(self, slots: Indices) -> Indices:
         """Give those of some slots whose values the store does not claim to have."""
-        return slots[[found is None or found[0] is ABSENT for found in self.shelved[slots]]]
+        offers = self.shelved[slots]
+        self._explain(slots[[bool(found) and found[0] is ABSENT for found in offers]], ABSENT)
+        missing: Indices = slots[[found is None or found[0] is ABSENT for found in offers]]
+        return missing
 
     def fetch(self, slots: Indices) -> Indices:
         """Get values from the store, and give the slots for which that fails."""
-        known = slots[self.slots.status[slots] == Status.DONE]
-        offered = [
-            (s, found[0])
-            for s, found in zip(known.tolist(), self.shelved[known], strict=True)
-            if found
-        ]
-        if offered:
+        known = slots[(self.slots.status[slots] == Status.DONE) & self.shelved[slots].astype(bool)]
+        if len(known):
             shelf = Shelf(self.store, self.books.scratch.make(), self._live_names())
-            got = {slot: shelf.fetch(value) for slot, value in offered}
-            for slot, value in offered:
-                if got[slot] is ABSENT:
-                    del got[slot]
-                    self.shelved[slot] = None
-                    lost = (
-                        "its stored value is gone or damaged"
-                        if type(value) is Shelved
-                        else entries.UNSTORED
-                    )
-                    self.books.reasons[int(self.slots.maker[slot])] = lost
-            self.books.hold(np.array([*got], np.intp), [*got.values()])
-        return slots[~self.slots.held[slots]]
+            values = [shelf.fetch(value) for (value,) in self.shelved[known]]
+            whole = np.array([value is not ABSENT for value in values])
+            for slot in known[~whole].tolist():
+                self._explain(np.array([slot]), self.shelved[slot][0])
+                self.shelved[slot] = None
+            self.books.hold(known[whole], [value for value in values if value is not ABSENT])
+        missing: Indices = slots[~self.slots.held[slots]]
+        return missing
+
+    def _explain(self, slots: Indices, held: Any) -> None:
+        """Note why the steps behind some values run, although they were found."""
+        makers = self.slots.maker[slots].tolist()
+        self.books.reasons.update(dict.fromkeys(makers, entries.lack(held)))
 
     def _live_names(self) -> Names:
         if self._names is None or self._names[0] != len(self.operations):
@@ -213,7 +217,7 @@ class Lookup:
         self._trace_constants(cut.given)
         digests, paths = self.digests[cut.given], self.paths[cut.given]
         for at in np.flatnonzero(~self.traced[cut.given]):
-            digests[at], paths[at] = NO_TRACE
+            digests[at], paths[at] = _UNTRACED, ()
         return Tracing(cachings, cut.rows, digests.tolist(), paths.tolist())
 
     def forget(self, slots: Indices) -> None:

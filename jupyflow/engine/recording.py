@@ -4,36 +4,46 @@ Each value has a trace: its digest (or the reason that it has none) and the path
 is stored under its code, its row's keys and its inputs' digests.
 """
 
+import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from jupyflow.cache import entries
-from jupyflow.cache.entries import ABSENT, INLINE, Divided, Names, Rest, Shelf, Shelved
-from jupyflow.cache.tracking import Tracker, relay
-from jupyflow.data.copying import SMALL, is_flat, private
-from jupyflow.data.packing import Packed, Shared, ValueFile, pickled
+from jupyflow.cache import entries, stamps
+from jupyflow.cache.entries import ABSENT, NO_REST, Divided, Names, Rest, Shelf
+from jupyflow.cache.tracking import Touched, Tracker, named_files, relay
+from jupyflow.data.copying import SMALL, private
 from jupyflow.data.row import Row
 from jupyflow.data.rows import Rows
 from jupyflow.engine.batch import Batch, Caching, Outcome, Parts
+from jupyflow.engine.keying import Bindings
 from jupyflow.engine.program import Program
-from jupyflow.engine.scratch import LARGE, Packer, weight
+from jupyflow.engine.scratch import Packer
+from jupyflow.engine.shelving import Shelver
 from jupyflow.graph.reach import Reach
-from jupyflow.planning.actions import Pieces
+from jupyflow.planning import actions
 from jupyflow.planning.slots import Marker
 
 _WRITING = 1.5e9  # bytes a second, into the system's file cache
-NO_TRACE = ("a row with no value", ())
+_MARGIN = 6  # how many times dearer than writing a value must be, if no last node reads it
+_MANY = 1000  # steps in a batch, beyond which each is too quick to give a large value
+_WORTH_A_COMMIT = 0.01  # seconds of work
+_NO_TRACE = ("a row with no value", ())
+
+
+def own_folders(program: Program) -> list[str]:
+    """Give the folders whose files are jupyflow's, and never a step's."""
+    folders = (program.folder, program.store and program.store.folder)
+    return [os.fspath(folder) for folder in folders if folder]
 
 
 def tracker_for(
     program: Program, batch: Batch, reaches: Mapping[int, Reach], position: Callable[[], int]
 ) -> Tracker | None:
     """Watch files for the cache, and in a worker, for steps that must not run twice."""
-    ours = [folder for folder in (program.folder, program.store and program.store.folder) if folder]
-    ignored = list(map(os.fspath, ours))
+    ignored = own_folders(program)
     if batch.tracing is None:
         return Tracker(position, ignored, stamping=False) if program.remote else None
     reached = [reaches[op] for op in reaches if op in batch.tracing.operations]
@@ -59,89 +69,101 @@ class Hit:
 
 
 class Recorder:
+    """Follows the steps of one task: `find` comes before each, and `record` after it."""
+
     def __init__(
         self, program: Program, batch: Batch, tracker: Tracker, packer: Packer, outcome: Outcome
     ) -> None:
         assert batch.tracing is not None and program.store is not None
-        self.program, self.tracker, self.packer, self.outcome = program, tracker, packer, outcome
+        self.program, self.tracker, self.outcome = program, tracker, outcome
         self.store, self.cachings = program.store, batch.tracing.operations
         self.rows = batch.tracing.rows.tobytes()
         self.digests, self.paths = list(batch.tracing.digests), list(batch.tracing.paths)
-        self.costs = [0.0] * len(self.digests)  # seconds to make each value from stored ones
         self.base = len(self.digests)
-        reached = program.reached(program.routines).values()
-        self.names = Names([code for found in reached for code in found.definitions], program.memo)
-        self.shelf = Shelf(self.store, program.folder or "", self.names)
-        self.last_readers = (
-            {
-                register
-                for step, op in enumerate(batch.operations.tolist())
-                if op in self.cachings and self.cachings[op].last
-                for register in batch.inputs[batch.starts[step] : batch.starts[step + 1]].tolist()
-            }
-            if len(batch.operations) < 1000
-            else set()
-        )
-        self.new: dict[int, tuple[list[bytes], list[Any]]] = {}
-        self.files: dict[str, ValueFile] = {}
-        self.spare: list[str] = []  # files that only the store needs
-        self.seconds = 0.0
+        reached = program.reached(list(program.routines)).values()
+        names = Names([code for found in reached for code in found.definitions], program.memo)
+        self._shelf = Shelf(self.store, program.folder or "", names)
+        self._shelver = Shelver(self.store, packer, names)
+        self._named = {
+            operation: named_files(caching.paths, own_folders(program))
+            for operation, caching in self.cachings.items()
+            if caching.look and caching.paths
+        }
+        self._read_last = _read_by_last_nodes(batch, self.cachings)
+        self._costs: dict[int, float] = {}  # by register: seconds to make a value not stored
+        self._folders: dict[Any, bool] = {}  # whether stamps that take a walk still hold
+        self._new: dict[int, list[tuple[bytes, Any]]] = {op: [] for op in self.cachings}
+        self._hashed = False  # whether any of those has a stamp with a hash
+        self._seconds = 0.0  # that they save
+        # Of the running step: its key, its inputs, and its result's trace if that is known.
         self._key: bytes | None = None
         self._at: list[int] = []
-        self._known: Any = None  # the trace of the running step's result, if known beforehand
+        self._known: Any = None
 
     def find(self, step: int, operation: int, at: list[int]) -> Hit | None:
         """Before a step: work out its key, and look it up."""
         digests, self._at = [self.digests[register] for register in at], at
-        caching = self.cachings.get(operation)
-        if caching is None:
-            if self.program.routines[operation].role == "gather":
-                self._known = group_trace(digests, [self.paths[register] for register in at])
+        routine = self.program.routines[operation]
+        if routine.role == "gather":
+            self._known = group_trace(digests, [self.paths[register] for register in at])
+        elif routine.func is actions.gate:
+            self._known = digests[0], self.paths[at[0]]
+        if (caching := self.cachings.get(operation)) is None:
             return None
+        row = self.rows[8 * step : 8 * step + 8]
         try:
-            self._key = key = entries.step_key(
-                caching.code, self.rows[8 * step : 8 * step + 8], digests
-            )
+            self._key = key = entries.step_key(caching.code, row, digests)
         except TypeError:
             what = next(found for found in digests if type(found) is str)
             self.outcome.reasons[step] = f"not cached: it is given {what}"
             return None
-        if caching.look and (hit := self._look_up(step, caching, key)):
+        if caching.look and (hit := self._look_up(step, operation, key)):
             return hit
         paths = caching.paths
         for register in at:
             paths += self.paths[register]
-        if paths:
+        if paths and routine.role != "relay":
             self.tracker.given(step, paths)
         return None
 
-    def _look_up(self, step: int, caching: Caching, key: bytes) -> Hit | None:
-        (entry,) = self.store.find(caching.code, [key])
+    def _look_up(self, step: int, operation: int, key: bytes) -> Hit | None:
+        (entry,) = self.store.find(self.cachings[operation].code, [key])
         if entry is None:
             return None
-        if (change := entries.staleness(entry, {})) is not None:
+        found, held, rest = entry[0], entry[1], entry[2] or NO_REST
+        if change := self._staleness(operation, rest):
             self.outcome.reasons[step] = change
             return None
-        found, held, rest = entry[0], self.shelf.fetch(entry[1]), entry[2] or Rest((), (), None, "")
-        try:
-            if type(held) is Divided:
-                value: Any = Pieces(held.split, map(private, held.values))
-            else:
-                value = held if held is ABSENT else private(held)
-        except Exception:
-            value = ABSENT
-        if value is ABSENT:
-            self.outcome.reasons[step] = (
-                entries.UNSTORED if entry[1] is ABSENT else "its stored value is gone or damaged"
-            )
+        if (value := self._loaded(held)) is ABSENT:
+            self.outcome.reasons[step] = entries.lack(held)
             return None
         relay(dict(rest.stamps))
         self.outcome.cached.append(step)
         self._key, self._known = None, (found, rest.paths)
         return Hit(value if rest.notes is None else Row(value, **rest.notes), rest.log)
 
+    def _staleness(self, operation: int, rest: Rest) -> str | None:
+        """Files are looked at for each step, since one before it may have written them unseen."""
+        seen = self._folders.copy()
+        change = entries.staleness(rest, self._named.get(operation, ()), seen)
+        self._folders = {pair: fresh for pair, fresh in seen.items() if pair[0][0] == stamps.TREE}
+        return change
+
+    def _loaded(self, held: Any) -> Any:
+        fetched = self._shelf.fetch(held)
+        try:
+            if type(fetched) is Divided:
+                return actions.Pieces(fetched.split, [*map(private, fetched.values)])
+            return private(fetched)
+        except Exception:
+            return ABSENT
+
     def trace(self, value: Any) -> tuple[Any, Any]:
-        if type(value) is Rows:
+        """Give a result's digest, or the reason that it has none, and the paths within it."""
+        kind = type(value)
+        if kind is Marker or kind is actions.Pieces:
+            return _NO_TRACE
+        if kind is Rows:
             return "a group that a step returned", ()
         return entries.trace(value, self.program.memo)
 
@@ -150,104 +172,100 @@ class Recorder:
     ) -> None:
         """After a step: trace its result, and make its entry."""
         key, known, self._key, self._known = self._key, self._known, None, None
-        kind = type(value)
-        if known is not None:
-            found, paths = known
-        elif kind is Marker or kind is Pieces:
-            found, paths = NO_TRACE
-        else:
-            found, paths = self.trace(value)
+        found, paths = known or self.trace(value)
         self.digests.append(found)
         self.paths.append(paths)
-        touched = self.tracker.collect(step) if step in self.tracker.touched else None
-        cost = 0.0
-        if key is not None and value is not Marker.FAILED:
-            if touched and touched.doubt and not self.cachings[operation].trusting:
-                self.outcome.reasons[step] = f"not cached: {touched.doubt}"
-            elif type(found) is str and kind is not Marker and kind is not Pieces:
-                self.outcome.reasons[step] = f"not cached: it gives {found}"
-            else:
-                kept = value
-                if kind not in SMALL and kind is not Marker:
-                    cost = seconds + sum(self.costs[register] for register in self._at)
-                    kept = self._shelved(step, value, packed, cost)
-                    cost *= kept is ABSENT
-                notes = self.outcome.notes.get(step)
-                rest = None
-                if touched or paths or log or notes is not None:
-                    rest = Rest(tuple(touched.stamps.items()) if touched else (), paths, notes, log)
-                keys, made = self.new.get(operation) or self.new.setdefault(operation, ([], []))
-                keys.append(key)
-                made.append((found, kept, rest))
-                self.seconds += seconds
-        self.costs.append(cost)
+        touched = self._collect(step) if step in self.tracker.touched else None
+        if key is None or value is Marker.FAILED:
+            return
+        if (touched or type(found) is str) and (why := self._doubt(operation, touched, packed)):
+            self.outcome.reasons[step] = f"not cached: {why}"
+            return
+        if type(value) not in SMALL and value is not Marker.REMOVED:
+            value = self._shelved(step, operation, packed, seconds, packed is not value)
+        notes, rest = self.outcome.notes.get(step), None
+        if touched or paths or log or notes is not None:
+            rest = Rest(tuple(touched.stamps.items()) if touched else (), paths, notes, log)
+        self._new[operation].append((key, (found, value, rest)))
+        self._seconds += seconds
 
-    def _shelved(self, step: int, value: Any, packed: Any, cost: float) -> Any:
-        """Give what an entry holds for a value. A large one that is cheap to make is left out."""
-        try:
-            if type(packed) is Parts:
-                pieces = [self._shelve(piece, None) for piece in packed.values]
-                return Divided(packed.split, pieces, packed.traces)
-            if type(packed) is Shared:
-                return ABSENT
-            # The last node is the one that people tune, so what it reads is worth more.
-            worth = cost * _WRITING / (1 if self.base + step in self.last_readers else 6)
-            return self._shelve(packed, None if packed is not value else worth)
-        except Exception:  # it cannot be pickled, or the disk is full
-            return ABSENT
+    def _collect(self, step: int) -> Touched | None:
+        touched = self.tracker.collect(step)
+        if touched is not None:
+            if touched.wrote or touched.doubt:
+                self._folders.clear()
+            self._hashed = self._hashed or any(map(stamps.is_hashed, touched.stamps.values()))
+        return touched
 
-    def _shelve(self, held: Any, worth: float | None) -> Any:
-        kind = type(held)
-        if kind in SMALL:
-            return held
-        if (
-            kind is str or (kind in (dict, list, tuple) and len(held) < 50 and is_flat(held))
-        ) and weight(held) < 4 * INLINE:
-            return private(held)
-        if kind is Packed and isinstance(held.source, ValueFile):
-            packed, total = held, entries.checksum(held.blocks())
-        else:
-            made = held.unpacked() if kind is Packed else pickled(held)
-            if made.size <= INLINE:
-                packed = made.in_memory()
-                return Shelved(
-                    packed.sizes, tuple(map(self.names.stored, packed.code)), packed.source
-                )  # type: ignore[arg-type]
-            if made.size >= LARGE and (
-                (worth is not None and made.size > worth) or not self.store.has_room(made.size)
-            ):
-                return ABSENT
-            packed, total = self.packer.write(made), entries.checksum(made.chunks())
-            if made.size >= LARGE:
-                self.spare.append(packed.source.path)  # type: ignore[union-attr]
-        assert isinstance(packed.source, ValueFile)
-        self.files[packed.source.path] = packed.source
-        code = tuple(map(self.names.stored, packed.code))
-        return Shelved(
-            packed.sizes, code, os.path.basename(packed.source.path), packed.offset, total
+    def _doubt(self, operation: int, touched: Touched | None, packed: Any) -> str | None:
+        """Say why the step that has just run must not be stored."""
+        if touched and touched.doubt and not self.cachings[operation].trusting:
+            return touched.doubt
+        if packed is Marker.REMOVED:
+            return None
+        digests = (
+            [found for found, _ in packed.traces] if type(packed) is Parts else self.digests[-1:]
         )
+        return next((f"it gives {found}" for found in digests if type(found) is str), None)
+
+    def _shelved(self, step: int, operation: int, held: Any, seconds: float, ready: bool) -> Any:
+        """Leave out a large value that is cheap to make, unless it is `ready` packed.
+
+        One stored on trust is always kept, since making it again might give another.
+        """
+        register = self.base + step
+        cost = seconds + sum(self._costs.get(source, 0.0) for source in self._at)
+        # The last node is the one that people tune, so what it reads is worth more.
+        worth = cost * _WRITING / (1 if register in self._read_last else _MARGIN)
+        kept = self._shelver.shelved(
+            held, math.inf if ready or self.cachings[operation].trusting else worth
+        )
+        if kept is ABSENT:
+            self._costs[register] = cost
+        return kept
 
     def flush(self, final: bool) -> None:
-        """Store the entries so far, but none of an operation that has shown outside state."""
-        if not final and self.seconds < 0.01:
+        """Store the entries so far."""
+        if not final and self._seconds < _WORTH_A_COMMIT:
             return
-        sound = {} if self.outcome.spoiled else self.new
         codes: dict[bytes, tuple[list[bytes], list[Any]]] = {}
-        for operation, (keys, made) in sound.items():
-            if operation not in self.outcome.verdicts or self.cachings[operation].trusting:
-                both = codes.setdefault(self.cachings[operation].code, ([], []))
-                both[0].extend(keys)
-                both[1].extend(made)
-        if self.files:
-            self.packer.close()
+        for operation, pairs in self._new.items():
+            if pairs and self._is_sound(operation):
+                keys, made = codes.setdefault(self.cachings[operation].code, ([], []))
+                keys += [key for key, _ in pairs]
+                made += [_settled(e) for _, e in pairs] if self._hashed else [e for _, e in pairs]
+            pairs.clear()
+        files = self._shelver.files()
         if codes:
-            self.store.add(codes, list(self.files), self.seconds)
-        for path in self.spare:
-            os.unlink(path)
-        self.new, self.files, self.spare, self.seconds = {}, {}, [], 0.0
+            self.store.add(codes, files, self._seconds)
+        self._shelver.release()
+        self._seconds, self._hashed = 0.0, False
+
+    def _is_sound(self, operation: int) -> bool:
+        """Tell whether an operation's results so far follow from their keys."""
+        bindings = self.program.memo.get((Bindings, operation))  # there only in the kernel
+        if self.outcome.spoiled or (bindings is not None and bindings.change()):
+            return False
+        return operation not in self.outcome.verdicts or self.cachings[operation].trusting
 
     def close(self, exported: list[int]) -> list[Any]:
+        """Give the traces of the results that outlive the task."""
         self.outcome.trouble = self.store.trouble
         if self.program.remote:
             self.store.close()
         return [(self.digests[self.base + s], self.paths[self.base + s]) for s in exported]
+
+
+def _read_by_last_nodes(batch: Batch, cachings: Mapping[int, Caching]) -> set[int]:
+    operations = batch.operations.tolist() if len(batch.operations) < _MANY else []
+    return {
+        register
+        for step, operation in enumerate(operations)
+        if operation in cachings and cachings[operation].last
+        for register in batch.inputs[batch.starts[step] : batch.starts[step + 1]].tolist()
+    }
+
+
+def _settled(entry: Any) -> Any:
+    found, value, rest = entry
+    return found, value, rest and rest.settled()

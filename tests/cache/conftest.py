@@ -1,15 +1,19 @@
-"""Each way to read or write a file that the cache must notice, as fixtures `reader` and `writer`.
+"""Notebooks to run cells in, and each way to read or write a file that the cache must notice.
 
-All keep one number of one digit, so that a change need not alter a file's size.
+The fixtures `reader` and `writer` all keep one number of one digit, so that a change need not alter
+a file's size.
 """
 
 import glob
+import json
 import os
 import struct
+import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -64,40 +68,40 @@ def save_parquet(path, number):
 
 
 def save_image(path, number):
-    import_module("PIL.Image").fromarray(image(number)).save(path)
+    resolve_name("PIL.Image").fromarray(image(number)).save(path)
 
 
 def save_mat(path, number):
-    import_module("scipy.io").savemat(path, {"x": number})
+    resolve_name("scipy.io").savemat(path, {"x": number})
 
 
 def save_hdf5(path, number):
-    with import_module("h5py").File(path, "w") as file:
+    with resolve_name("h5py").File(path, "w") as file:
         file["x"] = [number]
 
 
 def load_hdf5(path):
-    with import_module("h5py").File(path) as file:
+    with resolve_name("h5py").File(path) as file:
         return file["x"][:]
 
 
 def save_netcdf(path, number):
-    with import_module("netCDF4").Dataset(path, "w") as file:
+    with resolve_name("netCDF4").Dataset(path, "w") as file:
         file.createDimension("i", 1)
         file.createVariable("x", "i4", "i")[:] = number
 
 
 def load_netcdf(path):
-    with import_module("netCDF4").Dataset(path) as file:
+    with resolve_name("netCDF4").Dataset(path) as file:
         return file["x"][:]
 
 
 def xarray_with(engine):
-    return lambda path: import_module("xarray").load_dataset(path, engine=engine)["x"]
+    return lambda path: resolve_name("xarray").load_dataset(path, engine=engine)["x"]
 
 
 def save_zarr(path, number):
-    zarr = import_module("zarr")
+    zarr = resolve_name("zarr")
     if os.path.exists(path):
         zarr.open_array(path, mode="r+")[:] = number
     else:
@@ -106,7 +110,7 @@ def save_zarr(path, number):
 
 def save_ome_pair(path, number):
     """Write two planes in two files. Only the second holds the number."""
-    tifffile = import_module("tifffile")
+    tifffile = resolve_name("tifffile")
     planes = "".join(
         f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1">'
         f'<UUID FileName="{name}">urn:uuid:{z}</UUID></TiffData>'
@@ -140,7 +144,7 @@ def save_brainvision(path, number):
 
 
 def load_brainvision(path):
-    return import_module("mne").io.read_raw_brainvision(path, verbose="error").get_data()
+    return resolve_name("mne").io.read_raw_brainvision(path, verbose="error").get_data()
 
 
 def save_xdf(path, number):
@@ -158,7 +162,7 @@ def save_xdf(path, number):
 
 
 def load_xdf(path):
-    streams, _ = import_module("pyxdf").load_xdf(path, synchronize_clocks=False)
+    streams, _ = resolve_name("pyxdf").load_xdf(path, synchronize_clocks=False)
     return streams[0]["time_series"]
 
 
@@ -179,7 +183,7 @@ def save_size(path, number):
 
 def call(module, function, **options):
     """Look a function up only when it is called, as `module.function(path)` does."""
-    return lambda path: getattr(import_module(module), function)(path, **options)
+    return lambda path: getattr(resolve_name(module), function)(path, **options)
 
 
 def by_folder(load):
@@ -187,7 +191,7 @@ def by_folder(load):
 
 
 def load_with_pillow(path):
-    with import_module("PIL.Image").open(path) as file:
+    with resolve_name("PIL.Image").open(path) as file:
         return np.asarray(file)
 
 
@@ -247,7 +251,7 @@ class Writer:
 
 
 def save_figure(path, number):
-    figure = import_module("matplotlib.figure").Figure(figsize=(1, 1))
+    figure = resolve_name("matplotlib.figure").Figure(figsize=(1, 1))
     figure.text(0, 0, str(number))
     figure.savefig(path)
 
@@ -258,23 +262,23 @@ def save_by_rename(path, number):
 
 
 def images_by(module, function):
-    return lambda path, number: getattr(import_module(module), function)(path, image(number))
+    return lambda path, number: getattr(resolve_name(module), function)(path, image(number))
 
 
 def arrow_by(module, function):
     def save(path, number):
-        table = import_module("pyarrow").table({"x": [number]})
-        getattr(import_module(module), function)(table, path)
+        table = resolve_name("pyarrow").table({"x": [number]})
+        getattr(resolve_name(module), function)(table, path)
 
     return save
 
 
 def save_polars(path, number):
-    import_module("polars").DataFrame({"x": [number]}).write_parquet(path)
+    resolve_name("polars").DataFrame({"x": [number]}).write_parquet(path)
 
 
 def save_xarray(path, number):
-    import_module("xarray").Dataset({"x": ("i", [number])}).to_netcdf(path)
+    resolve_name("xarray").Dataset({"x": ("i", [number])}).to_netcdf(path)
 
 
 WRITERS = {
@@ -310,3 +314,93 @@ def writer(request):
     """Each writer in turn."""
     pytest.importorskip(WRITERS[request.param].needs)
     return WRITERS[request.param]
+
+
+PRELUDE = """
+import dataclasses, enum, functools, os, random, time, typing
+from pathlib import Path
+import numpy as np
+import pandas as pd
+import jupyflow as jf
+"""
+
+
+class Notebook:
+    """Cells in an IPython shell. Calling it runs one, and gives the value of its last line."""
+
+    def __init__(self, shell):
+        self.shell = shell
+        self.restart()
+
+    def __call__(self, cell):
+        outcome = self.shell.run_cell(cell, store_history=True)
+        outcome.raise_error()
+        return outcome.result
+
+    def restart(self):
+        self.shell.reset()
+        self(PRELUDE)
+
+
+@pytest.fixture
+def notebook(tmp_path, monkeypatch):
+    """A notebook whose working folder is `tmp_path`, from which it can import."""
+    from IPython.core.interactiveshell import InteractiveShell
+    from traitlets.config import Config
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    environment = dict(os.environ)
+    config = Config({"HistoryManager": {"enabled": False}, "InteractiveShell": {"cache_size": 0}})
+    shell = InteractiveShell(config=config, ipython_dir=str(tmp_path / ".ipython"))
+    yield Notebook(shell)
+    shell.cleanup()
+    os.environ.clear()
+    os.environ.update(environment)
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
+
+
+KERNEL = f"""
+import json, sys
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+config = Config({{"HistoryManager": {{"enabled": False}}}})
+shell, results = InteractiveShell(config=config, ipython_dir=".ipython"), []
+for cells in json.load(sys.stdin):
+    shell.reset()
+    outcomes = [shell.run_cell(cell, store_history=True) for cell in [{PRELUDE!r}, *cells]]
+    for outcome in outcomes:
+        outcome.raise_error()
+    results.append([outcome.result for outcome in outcomes if outcome.result is not None])
+print("\\n" + json.dumps(results))
+"""
+
+
+@pytest.fixture
+def new_kernel(tmp_path):
+    """Run notebooks, each a list of cells, in a new process. Give the values that each shows."""
+
+    def run(notebooks, hash_seed):
+        done = subprocess.run(
+            [sys.executable, "-B", "-c", KERNEL],
+            input=json.dumps(notebooks),
+            cwd=tmp_path,
+            env={**os.environ, "PYTHONHASHSEED": str(hash_seed)},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+        return json.loads(done.stdout.splitlines()[-1])
+
+    return run
+
+
+@pytest.fixture(params=["serial", "processes"])
+def scheduler(request):
+    return request.param

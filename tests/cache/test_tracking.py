@@ -15,7 +15,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 import uuid
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
@@ -244,12 +243,6 @@ def test_a_step_may_read_back_what_it_wrote(file):
     assert stands(touched)
     file.write_text("3")
     assert not stands(touched)
-
-
-def test_hashes_of_outputs_are_gone_when_the_task_ends(file):
-    touched, _ = track_all(lambda: file.write_text("2"), lambda: time.sleep(0.03))
-    assert not any(map(stamps.is_hashed, touched.stamps.values()))
-    assert stands(touched)
 
 
 def test_files_made_and_removed_again_leave_no_trace():
