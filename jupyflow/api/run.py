@@ -12,8 +12,8 @@ from jupyflow.data.errors import GraphError, RunError, counted
 from jupyflow.display.progress import progress_bar
 from jupyflow.engine.accounts import Account
 from jupyflow.engine.execution import Execution, Request, Results
-from jupyflow.engine.loop import HOPELESS
 from jupyflow.engine.routing import chosen_scheduler
+from jupyflow.engine.setbacks import HOPELESS
 
 T = TypeVar("T", Table, dict[str, Table])
 
@@ -122,12 +122,12 @@ class Run(Generic[T]):
         return self._status
 
     def stop(self) -> None:
-        """End the workers, and let a step in the kernel finish. The result has the finished rows."""
+        """End the workers, and let a step in the kernel finish. The result has the rows so far."""
         if (job := self._job) is not None:
             job.execution.stop()
 
     def result(self, timeout: float | None = None) -> T:
-        """Wait for what `run` would return or raise. After `timeout` seconds, raise TimeoutError."""
+        """Wait for what `run` would return or raise, or for `timeout` seconds: TimeoutError."""
         try:
             return self._future.result(timeout)
         except TimeoutError:

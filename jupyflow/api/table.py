@@ -14,7 +14,7 @@ from jupyflow.data.conversion import to_frame, to_xarray
 from jupyflow.data.errors import counted
 from jupyflow.data.row import Row
 from jupyflow.engine.accounts import Account
-from jupyflow.engine.loop import HOPELESS
+from jupyflow.engine.setbacks import HOPELESS
 
 
 class Table(Sequence[Row]):
@@ -201,7 +201,8 @@ def load_table(path: str | os.PathLike[str]) -> Table:
     Examples
     --------
     >>> import jupyflow as jf
-    >>> saved = jf.Workflow().values({"01": 2.5}, key="well").run().save(getfixture("tmp_path") / "t.csv")
+    >>> table = jf.Workflow().values({"01": 2.5}, key="well").run()
+    >>> saved = table.save(getfixture("tmp_path") / "t.csv")
     >>> jf.load_table(saved)[0]
     Row(2.5, well='01')
     """

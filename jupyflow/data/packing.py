@@ -10,7 +10,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import cloudpickle
 import numpy as np
@@ -49,7 +49,7 @@ class Shared(Stored):
 class ValueFile:
     """A file of packed values. A process has one object for it, which all those values hold."""
 
-    _known: "weakref.WeakValueDictionary[str, ValueFile]" = weakref.WeakValueDictionary()
+    _known: ClassVar["weakref.WeakValueDictionary[str, ValueFile]"] = weakref.WeakValueDictionary()
 
     def __init__(self, path: str) -> None:
         self.path = path

@@ -119,7 +119,9 @@ def forecast(
     """Count the steps that a run would need, as far as that is known."""
     accounts = _blank_accounts(books, plan)
     unknown = set()
-    for steps, chosen in demanded(plan, books.slots, books.busy, lookup and lookup.lacking):
+    for steps, chosen in demanded(
+        plan, books.slots, books.busy, lookup.lacking if lookup else None
+    ):
         if steps.operation.counted:
             account = accounts[steps.operation.node.id]
             account.computed, account.why = len(chosen), reasons.why(steps, chosen)

@@ -64,6 +64,7 @@ class Batch:
     seconds: float  # when to stop there
     allowance: int  # the bytes of results that may stay in memory
     local: frozenset[int]  # the operations that are known to have outside state
+    seeds: bool  # whether its steps may use a global random generator
     halt: bool  # whether to stop at the first failure
     wary: bool  # a step has changed a large parameter, so none may be lent twice
     tracing: Tracing | None

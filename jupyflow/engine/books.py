@@ -33,6 +33,7 @@ class Origin:
 class Books:
     origin: Any
     busy: Mask  # the steps that are running
+    unrepeatable: Mask  # those that ran in the kernel for their outside state
     in_memory: Indices  # bytes
     on_disk: Indices
 
@@ -41,7 +42,9 @@ class Books:
         self.scratch = Scratch(Path(store.folder if store else default_folder()))
         self.program = Program({}, self.scratch.path, store)
         self.operations = Operations(self.program)
-        self.slots.attach(self, origin=np.int8, busy=bool, in_memory=np.intp, on_disk=np.intp)
+        self.slots.attach(
+            self, origin=np.int8, busy=bool, unrepeatable=bool, in_memory=np.intp, on_disk=np.intp
+        )
         self.memory = self.disk = 0  # bytes of waiting values
         self.faults: dict[int, Fault] = {}  # these three by slot
         self.logs: dict[int, str] = {}
@@ -73,6 +76,11 @@ class Books:
         self.memory -= int(self.in_memory[slots].sum())
         self.disk -= int(self.on_disk[slots].sum())
         self.in_memory[slots] = self.on_disk[slots] = 0
+
+    def release_spent(self, slots: Indices) -> None:
+        """Let go of values that no step will read, except small ones that cannot be remade."""
+        small = (self.on_disk[slots] == 0) & (self.in_memory[slots] < 1000)
+        self.release(slots[~(small & self.unrepeatable[slots])])
 
     def mark(self, slots: Indices | int, marker: Marker) -> None:
         self.slots.values[slots], self.slots.held[slots] = marker, True

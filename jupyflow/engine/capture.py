@@ -1,6 +1,7 @@
 """Keeping what steps print and warn of with their rows, and out of the notebook."""
 
 import contextlib
+import ctypes
 import os
 import sys
 import threading
@@ -12,6 +13,7 @@ _LIMIT = 100_000  # characters of one step's output
 _sinks: dict[int, "Capture"] = {}  # by thread
 _lock = threading.Lock()
 _undo = contextlib.ExitStack()
+_libc = ctypes.CDLL(None) if os.name == "posix" else None
 native_log: int | None = None  # in a worker: the file that its descriptors 1 and 2 write to
 
 
@@ -34,6 +36,7 @@ class Capture:
                 )
             self._outer = _sinks.get(threading.get_ident())
             _sinks[threading.get_ident()] = self
+        _forget_warnings()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -60,12 +63,18 @@ class Capture:
             self._warned.add((self._position(), text))
             self.write(text)
 
-    def read_native(self, step: int) -> None:
+    def read_native(self, step: int) -> bool:
         """Give a step what compiled code and other programs have printed since the last look."""
-        if native_log is not None and os.fstat(native_log).st_size:
-            os.lseek(native_log, 0, os.SEEK_SET)
-            self.write(os.read(native_log, _LIMIT + 1).decode(errors="replace"), step)
-            os.ftruncate(native_log, 0)
+        if native_log is None:
+            return False
+        if _libc is not None:
+            _libc.fflush(None)
+        if not os.fstat(native_log).st_size:
+            return False
+        os.lseek(native_log, 0, os.SEEK_SET)
+        self.write(os.read(native_log, _LIMIT + 1).decode(errors="replace"), step)
+        os.ftruncate(native_log, 0)
+        return True
 
     def text(self, step: int) -> str:
         return "".join(self._texts.get(step, ()))
@@ -86,7 +95,7 @@ def _replaced(owner: Any, name: str, ours: Any) -> Iterator[None]:
 
 class _Stream:
     def __init__(self, original: Any) -> None:
-        self.original = original.original if isinstance(original, _Stream) else original
+        self.original: Any = original.original if isinstance(original, _Stream) else original
 
     def write(self, text: str) -> int:
         sink = _sinks.get(threading.get_ident())
@@ -110,7 +119,7 @@ class _Stream:
 
 class _Warner:
     def __init__(self, original: Any) -> None:
-        self.original = original.original if isinstance(original, _Warner) else original
+        self.original: Any = original.original if isinstance(original, _Warner) else original
 
     def __call__(self, message: Any, category: type[Warning], *rest: Any) -> None:
         sink = _sinks.get(threading.get_ident())
@@ -118,9 +127,13 @@ class _Warner:
             self.original(message, category, *rest)
             return
         sink.warn(f"{category.__name__}: {message}\n")
-        # Python shows a warning once for each line of code. Any change of filters makes it forget.
-        warnings.filterwarnings("default", category=_Never, append=True)
+        _forget_warnings()
 
 
 class _Never(Warning):
     pass
+
+
+def _forget_warnings() -> None:
+    """Python shows a warning once for each line of code. Any change of filters makes it forget."""
+    warnings.filterwarnings("default", category=_Never, append=True)

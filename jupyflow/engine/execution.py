@@ -46,7 +46,9 @@ class Execution:
         self._store = None if request.cache is None else Store(request.cache)
         planner = Planner(request.graph, request.targets, request.params, strict)
         self._books = Books(planner, self._store)
-        self._lookup = self._store and Lookup(self._books, self._store, request.forced)
+        self._lookup = (
+            None if self._store is None else Lookup(self._books, self._store, request.forced)
+        )
         self._reasons = Reasons(self._books, self._lookup, request.name)
         self._loop: Loop | None = None
         self._stopped = False

@@ -1,5 +1,6 @@
 """What is kept of an exception that a step raised."""
 
+import itertools
 import os
 import traceback
 
@@ -17,6 +18,11 @@ def fault_of(error: BaseException) -> Fault:
     while frames is not None and frames.tb_frame.f_code.co_filename.startswith(_OURS):
         frames = frames.tb_next
     text = "".join(traceback.format_exception(type(error), error, frames))
-    message = "".join(traceback.format_exception_only(error)).strip()
-    error.__traceback__ = error.__context__ = error.__cause__ = None
+    # A SyntaxError starts with its place, indented.
+    lines = itertools.dropwhile(
+        lambda line: line[:1] == " ", traceback.format_exception_only(error)
+    )
+    message = "".join(lines).strip()
+    for name in ("__traceback__", "__context__", "__cause__"):
+        BaseException.__setattr__(error, name, None)  # a frozen dataclass would refuse
     return Fault(message, text, error)

@@ -7,6 +7,7 @@ units to keep the workers busy, only unbranched runs of steps are fused.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -123,10 +124,10 @@ def _joined(count: int, pairs: Sequence[tuple[int, int]]) -> list[int]:
 def _components(
     count: int, stretches: Sequence[Stretch], readers: Indices, makers: Indices
 ) -> tuple[Indices, bool]:
-    """Label each step with the first step that it is connected to, and tell whether that settled."""
+    """Label each step with the first that it is connected to, and tell whether that settled."""
     labels = np.arange(count)
     bounds = np.searchsorted(readers, [*(s.start for s in stretches), count]).tolist()
-    parts = [slice(a, b) for a, b in zip(bounds, bounds[1:], strict=False) if a < b]
+    parts = [slice(a, b) for a, b in pairwise(bounds) if a < b]
     for _ in range(6):
         for part in parts:
             np.minimum.at(labels, readers[part], labels[makers[part]])

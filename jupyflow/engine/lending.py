@@ -4,6 +4,7 @@ Arrays are mapped from their file, so the system copies only the pages that a st
 value that is slow to rebuild is lent to one step after another, and checked for changes.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -12,6 +13,7 @@ from jupyflow.cache.digests import state_digest
 from jupyflow.data.packing import Packed, ValueFile
 
 _MAPPED = 2_000_000  # bytes
+_INTRICATE = 20_000  # bytes of a pickle, less its arrays
 _SLOW = 0.002  # seconds
 _LOANS = 4
 
@@ -28,23 +30,27 @@ class Lender:
     """One thread's loans during one run."""
 
     def __init__(self) -> None:
-        self._loans: dict[tuple[str, int], _Loan] = {}
-        self._seen: set[tuple[str, int]] = set()
+        self._loans: dict[Hashable, _Loan] = {}
+        self._seen: set[int] = set()
         self.wary = False
         self.spoiled = False
 
     def give(self, packed: Packed) -> Any:
-        if not isinstance(packed.source, ValueFile):
-            return packed.load()
-        key = (packed.source.path, packed.offset)
+        source = packed.source
+        mapped = isinstance(source, ValueFile) and packed.size >= _MAPPED
+        load = packed.map if mapped else packed.load
+        if self.wary or packed.sizes[0] < _INTRICATE:
+            return load()
+        key = (
+            (source.path, packed.offset) if isinstance(source, ValueFile) else (source, packed.code)
+        )
         loan = self._loans.get(key)
-        if loan is None or self.wary:
+        if loan is None:
             start = perf_counter()
-            value = packed.map() if packed.size >= _MAPPED else packed.load()
-            slow = perf_counter() - start > _SLOW and packed.sizes[0] > 100_000
+            value = load()
             # The first load may be slow for the imports that it makes.
-            if self.wary or not slow or key not in self._seen:
-                self._seen.add(key)
+            if perf_counter() - start < _SLOW or hash(key) not in self._seen:
+                self._seen.add(hash(key))
                 return value
             if len(self._loans) >= _LOANS:
                 self.check()

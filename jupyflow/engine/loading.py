@@ -8,6 +8,7 @@ from jupyflow.data.packing import Packed, Shared, Stored, ValueFile
 from jupyflow.engine.batch import Outcome, Parts
 from jupyflow.engine.books import Books, Origin
 from jupyflow.engine.lookup import Lookup
+from jupyflow.engine.operations import Place
 from jupyflow.engine.parcels import Unsendable
 from jupyflow.engine.schedule import Cut
 from jupyflow.engine.scratch import Packer
@@ -55,6 +56,7 @@ def enter(books: Books, lookup: Lookup | None, cut: Cut, outcome: Outcome, remot
     slots, ran = books.slots, cut.slots[: outcome.count]
     slots.status[ran] = Status.DONE
     books.origin[ran] = Origin.WORKER if remote else Origin.KERNEL
+    books.unrepeatable[ran] = cut.chain.place is Place.KERNEL
     books.origin[ran[outcome.cached]] = Origin.CACHED
     books.origin[ran[outcome.passed]] = Origin.PASSED
     arrived = ran[cut.exported[: outcome.count]]
@@ -79,10 +81,8 @@ def enter(books: Books, lookup: Lookup | None, cut: Cut, outcome: Outcome, remot
         if step < outcome.count:
             notes, log = outcome.notes.get(step), outcome.logs.get(step, "")
             books.keep_details(int(cut.operations[step]), int(ran[step]), notes, log)
-    for by_step, by_slot in ((outcome.faults, books.faults), (outcome.reasons, books.reasons)):
-        by_slot.update(
-            (int(ran[step]), found) for step, found in by_step.items() if step < outcome.count
-        )  # type: ignore[arg-type]
+    books.faults.update((int(ran[s]), f) for s, f in outcome.faults.items() if s < outcome.count)
+    books.reasons.update((int(ran[s]), r) for s, r in outcome.reasons.items() if s < outcome.count)
     books.failures.update(int(cut.operations[step]) for step in outcome.faults)
     good = np.ones(outcome.count, bool)
     good[[step for step in (*outcome.faults, *outcome.passed) if step < outcome.count]] = False

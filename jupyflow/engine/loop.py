@@ -14,7 +14,6 @@ on feeding the workers.
 import contextvars
 import queue
 import threading
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -24,10 +23,10 @@ from typing import Any
 import numpy as np
 
 from jupyflow.data.column import Indices, Mask
-from jupyflow.data.errors import RunError
 from jupyflow.engine.batch import Batch, Outcome
-from jupyflow.engine.books import Books, Origin
+from jupyflow.engine.books import Books
 from jupyflow.engine.demand import demanded
+from jupyflow.engine.judging import Judge
 from jupyflow.engine.lanes import Crash, Lane
 from jupyflow.engine.loading import enter, given_values
 from jupyflow.engine.lookup import Lookup
@@ -37,12 +36,10 @@ from jupyflow.engine.parcels import Unsendable
 from jupyflow.engine.routing import Router
 from jupyflow.engine.schedule import Chain, Cut, Schedule
 from jupyflow.engine.scratch import BUDGET
-from jupyflow.engine.task import UNSENDABLE
+from jupyflow.engine.setbacks import Setbacks
 from jupyflow.planning.planner import Plan
-from jupyflow.planning.slots import Marker, Status
 from jupyflow.planning.steps import mask_of
 
-HOPELESS = 20  # failures, with no success, after which a node stops
 _BACKLOG = 2_000_000_000  # bytes on disk beyond which rows wait for a slower chain
 _TICK = 0.02
 
@@ -73,8 +70,6 @@ class Loop:
     _uses: Indices  # how often each value is still to be read from outside its task
     _reused: Mask
     _kept: Mask
-    _caps: Indices  # the most units in a batch with this step, after a crash; 0 for no limit
-    _alone: Mask
 
     def __init__(
         self,
@@ -86,9 +81,8 @@ class Loop:
         listener: Listener,
     ) -> None:
         self.books, self._lookup, self._halt, self._listener = books, lookup, halt, listener
-        books.slots.attach(
-            self, _uses=np.intp, _reused=bool, _kept=bool, _caps=np.intp, _alone=bool
-        )
+        books.slots.attach(self, _uses=np.intp, _reused=bool, _kept=bool)
+        self._judge, self._setbacks = Judge(books, lookup), Setbacks(books)
         self._pace = Pace()
         self._router = Router(books, self._pace, scheduler, workers)
         self._events: queue.SimpleQueue[tuple[_Flight | None, Any]] = queue.SimpleQueue()
@@ -97,10 +91,7 @@ class Loop:
         self._broken = False  # the schedule no longer says what is to be done
         self._planned_at = self._planning = 0.0
         self._last_resorts = [{"final": True}, {"everything": True}, {"final": True}]
-        self._stateful: dict[int, Indices] = {}  # operations just found to have outside state
-        self._acted: set[int] = set()
-        self._wary = self._everything = False
-        self._crashes: Counter[int] = Counter()
+        self._everything = False
         self._done = 0
         self._began = self._told = perf_counter()
         self.error: BaseException | None = None
@@ -160,10 +151,10 @@ class Loop:
     def _turn(self) -> bool:
         """Send out what can run, and tell whether there is anything to wait for."""
         while True:
-            if self._stateful:
+            if self._judge.pending:
                 if self._flights:
                     return True
-                self._redo_stateful()
+                self._judge.undo(self.plan)
             if self._broken or self._worth_replanning():
                 self._replan()
             self._dispatch()
@@ -198,9 +189,10 @@ class Loop:
         books, slots, began = self.books, self.books.slots, perf_counter()
         self._everything |= everything
         self.plan = planned(books, self._lookup, final, self._everything)
-        while self._abandon():
+        while self._setbacks.abandon(self.plan):
             self.plan = planned(books, self._lookup, final, self._everything)
-        work = demanded(self.plan, slots, books.busy, self._lookup and self._lookup.fetch)
+        work = demanded(self.plan, slots, books.busy, self._lookup.fetch if self._lookup else None)
+        self._judge.check(work)
         count = slots.count
         self._kept[:count] = mask_of(self.plan.kept, count)
         self._schedule = Schedule(
@@ -208,7 +200,7 @@ class Loop:
             slots,
             self._kept[:count],
             books.operations,
-            self._alone,
+            self._setbacks.alone,
             self._router.workers,
             self._lookup is not None,
         )
@@ -217,42 +209,26 @@ class Loop:
         )
         self._uses[:count] = np.bincount(reads, minlength=count)
         self._reused[:count] |= self._uses[:count] > 1
-        books.release(
+        books.release_spent(
             np.flatnonzero(slots.held[:count] & (self._uses[:count] == 0) & ~self._kept[:count])
         )
         self._stale = self._broken = False
         self._planned_at = perf_counter()
         self._planning = self._planned_at - began
 
-    def _is_hopeless(self, number: int) -> bool:
-        return self.books.failures[number] >= HOPELESS and number not in self.books.succeeded
-
-    def _abandon(self) -> bool:
-        """Fail the remaining steps of the nodes that never succeed, and tell whether there were any."""
-        found = False
-        for steps in self.plan.steps():
-            if self._is_hopeless(self.books.operations.number(steps.operation)):
-                left = steps.slots[
-                    (self.books.slots.status[steps.slots] == Status.TODO)
-                    & ~self.books.busy[steps.slots]
-                ]
-                if len(left):
-                    found = True
-                    self.books.mark(left, Marker.FAILED)
-                    self.books.planner.scene.abandoned.add(steps.operation.node.id)
-        return found
-
     def _dispatch(self) -> None:
         schedule, router = self._schedule, self._router
         router.reconsider(schedule)
+        singly = self._setbacks.in_doubt()
         while not self._broken:
             ready = [chain for chain in schedule.chains if chain.waiting]
             ready.sort(key=lambda chain: (-chain.stage, chain.taken / (chain.stop - chain.first)))
             if self.books.disk > _BACKLOG:
                 ready = [chain for chain in ready if chain.stage == ready[0].stage]
             for chain in ready:
-                if (lane := router.lane(schedule, chain)) and (count := self._count(chain, lane)):
-                    self._send(schedule.cut(chain, count, self._caps), lane)
+                lane = router.lane(schedule, chain, singly)
+                if lane is not None and (count := self._count(chain, lane)):
+                    self._send(schedule.cut(chain, count, self._setbacks.caps), lane)
                     break
             else:
                 return
@@ -260,24 +236,15 @@ class Loop:
     def _count(self, chain: Chain, lane: Lane) -> int:
         if chain.place is Place.GATHER:
             return 10_000
-        count = (
-            1
-            if chain.place is Place.ISOLATED
-            else self._pace.batch(self._schedule, chain, lane.size)
-        )
-        for number in chain.operations:
-            if self.books.failures[number] and number not in self.books.succeeded:
-                flying = sum(np.count_nonzero(f.cut.operations == number) for f in self._flights)
-                count = min(
-                    count,
-                    max(HOPELESS - self.books.failures[number] - int(flying), int(not flying)),
-                )
-        return count
+        count = 1
+        if chain.place is not Place.ISOLATED:
+            count = self._pace.batch(self._schedule, chain, lane.size)
+        return self._setbacks.limited(count, chain, [flight.cut for flight in self._flights])
 
     def _send(self, cut: Cut, lane: Lane) -> None:
         books, chain, router = self.books, cut.chain, self._router
-        again = bool(self._caps[cut.slots].any())
-        tracing = self._lookup and self._lookup.tracing(cut, again)
+        again = bool(self._setbacks.caps[cut.slots].any())
+        tracing = self._lookup.tracing(cut, again) if self._lookup else None
         reused = self._reused[cut.given]
         names = dict.fromkeys(books.operations[number].node.name for number in chain.operations)
         try:
@@ -294,8 +261,9 @@ class Loop:
                 seconds=2 * self._pace.seconds(chain),
                 allowance=max(0, BUDGET - books.memory) // (router.workers + 1),
                 local=frozenset(books.operations.local),
+                seeds=any(map(books.operations.uses_generator, chain.operations)),
                 halt=self._halt,
-                wary=self._wary,
+                wary=self._judge.wary,
                 tracing=tracing,
             )
             flight = _Flight(cut, lane, sent)
@@ -305,10 +273,7 @@ class Loop:
             return
         self._flights.add(flight)
         books.busy[cut.slots] = True
-        router.running[lane] += 1
-        router.started.setdefault(chain.operations, perf_counter())
-        if lane is router.kernel:
-            router.kernel_since = perf_counter()
+        router.began(chain, lane)
 
     def _keep_local(self, cut: Cut, error: Unsendable) -> None:
         for number in error.operations or cut.chain.operations:
@@ -348,13 +313,12 @@ class Loop:
         if flight is not None:
             self._flights.discard(flight)
             self.books.busy[flight.cut.slots] = False
-            self._router.running[flight.lane] -= 1
-            if flight.lane is self._router.kernel:
-                self._router.kernel_since = None
+            self._router.ended(flight.lane)
         if flight is not None and isinstance(answer, Outcome):
             self._take(flight, answer)
         elif flight is not None and isinstance(answer, Crash):
-            self._narrow_down(flight.cut, answer)
+            self._setbacks.narrow_down(flight.cut, answer)
+            self._broken = True
         elif flight is not None and isinstance(answer, Unsendable):
             self._keep_local(flight.cut, answer)
         elif answer is not None and (
@@ -366,14 +330,9 @@ class Loop:
 
     def _take(self, flight: _Flight, outcome: Outcome) -> None:
         books, cut, remote = self.books, flight.cut, flight.lane.remote
-        self._wary |= outcome.wary
-        books.operations.seeding |= outcome.seeding
-        if remote:
-            self._acted |= outcome.acted
-        if outcome.verdicts:
-            self._judge(cut, outcome, remote)
-        if outcome.spoiled or (outcome.verdicts and remote):
-            self._void(cut, outcome)
+        stands = self._judge.stands(cut, outcome, remote)
+        self._broken |= bool(outcome.verdicts) or not stands
+        if not stands:
             return
         arrived = enter(books, self._lookup, cut, outcome, remote)
         if self._lookup is not None:
@@ -385,7 +344,7 @@ class Loop:
         self._schedule.arrive(arrived)
         reads = cut.reads(outcome.count)
         np.subtract.at(self._uses, reads, 1)
-        books.release(np.unique(reads[(self._uses[reads] == 0) & ~self._kept[reads]]))
+        books.release_spent(np.unique(reads[(self._uses[reads] == 0) & ~self._kept[reads]]))
         finished = int(cut.ends[: outcome.count].sum())
         if finished < len(cut.units):
             whole = outcome.count == 0 or cut.ends[outcome.count - 1]
@@ -396,69 +355,11 @@ class Loop:
         self._stale |= (
             books.surprised or not self.plan.settled or cut.schedule is not self._schedule
         )
-        self._broken |= any(self._is_hopeless(int(cut.operations[step])) for step in outcome.faults)
+        self._broken |= any(
+            self._setbacks.is_hopeless(int(cut.operations[step])) for step in outcome.faults
+        )
         if outcome.interrupted:
             raise KeyboardInterrupt
-
-    def _judge(self, cut: Cut, outcome: Outcome, remote: bool) -> None:
-        """Bring to the kernel the operations that a task found to belong there."""
-        operations = self.books.operations
-        before = set(operations.local)
-        for number, why in outcome.verdicts.items():
-            operations.make_local(number, why)
-        operations.saw_change(outcome.changed, outcome.verdicts)
-        for number in (
-            operations.local.keys() - before | outcome.verdicts.keys() & self._stateful.keys()
-        ):
-            if outcome.verdicts.get(number) != UNSENDABLE:
-                earlier = self._stateful.get(number, cut.slots[:0])
-                self._stateful[number] = np.append(earlier, cut.slots[cut.operations == number])
-        for number in outcome.acted & outcome.verdicts.keys() if remote else ():
-            raise self._cannot_repeat(number)
-        self._broken = True
-
-    def _void(self, cut: Cut, outcome: Outcome) -> None:
-        if outcome.spoiled and cut.chain.place is Place.KERNEL:
-            name = self.books.operations[cut.chain.operations[0]].node.name
-            raise RunError(
-                f"{name!r} changed a large argument that its steps had been sharing, and it has "
-                "outside state, so they cannot run again.\nLet it copy what it changes."
-            )
-        self._broken = True
-
-    def _redo_stateful(self) -> None:
-        books, stateful, self._stateful = self.books, self._stateful, {}
-        undone = books.undo(self.plan, stateful)
-        for number in stateful:
-            if number in self._acted and len(undone):
-                raise self._cannot_repeat(number)
-            if self._lookup is not None and not books.operations[number].node.options.cache:
-                self._lookup.store.forget(self._lookup.key(number).code)
-        if self._lookup is not None:
-            self._lookup.forget(undone)
-
-    def _cannot_repeat(self, number: int) -> RunError:
-        operations = self.books.operations
-        name = operations[number].node.name
-        return RunError(
-            f"{name!r} belongs in the kernel: {operations.local[number]}. That showed only in a "
-            "worker, where it had also written files or made connections, so its steps were not "
-            f"run again.\nTo run it in the kernel from the start: flow[{name!r}].options(local=True)"
-        )
-
-    def _narrow_down(self, cut: Cut, crash: Crash) -> None:
-        """After a crash, run the batch's steps in smaller batches, until one is alone with it."""
-        books, slot = self.books, int(cut.slots[0])
-        self._broken = True
-        if len(cut.slots) > 1:
-            self._caps[cut.slots] = max(1, len(cut.units) // 8)
-            self._alone[cut.slots] = len(cut.units) == 1
-            return
-        self._crashes[slot] += 1
-        if self._crashes[slot] > books.operations[int(cut.operations[0])].options.retries:
-            books.mark(slot, Marker.FAILED)
-            books.faults[slot], books.origin[slot] = crash.fault, Origin.WORKER
-            books.failures[int(cut.operations[0])] += 1
 
 
 def _report(events: "queue.SimpleQueue[Any]", flight: _Flight, answer: Any) -> None:

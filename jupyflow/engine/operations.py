@@ -2,9 +2,11 @@
 
 import enum
 from collections.abc import Collection, Iterator
+from types import FunctionType
 
 from jupyflow.data.errors import GraphError
 from jupyflow.engine.batch import Routine
+from jupyflow.engine.generators import DRAWS
 from jupyflow.engine.program import Program
 from jupyflow.engine.watching import changes
 from jupyflow.graph.reach import Variable
@@ -27,7 +29,7 @@ class Operations:
         self._all: list[Operation] = []
         self._changing: set[Variable] = set()
         self.local: dict[int, str] = {}  # why each of these runs in the kernel
-        self.seeding: set[int] = set()  # those that seed a global generator
+        self.seeding: set[int] = set()  # those that seed a global generator, or may
 
     def __getitem__(self, number: int) -> Operation:
         return self._all[number]
@@ -58,6 +60,8 @@ class Operations:
             holders,
         )
         self._program.reaches[number] = found
+        if any("seed" in d.__code__.co_names for d in found.definitions if type(d) is FunctionType):
+            self.seeding.add(number)
         if options.local:
             self.make_local(number, ASKED)
         for variable in found.changes:
@@ -85,6 +89,9 @@ class Operations:
                 "Remove isolate= and timeout=, or let the function make what it needs itself."
             )
         self.local.setdefault(number, why)
+
+    def uses_generator(self, number: int) -> bool:
+        return number in self.seeding or self.local.get(number) == DRAWS
 
     def is_isolated(self, number: int) -> bool:
         options = self._all[number].options

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Collection
 from dataclasses import replace
 from types import FunctionType
-from typing import Any
 
 import numpy as np
 
@@ -45,9 +44,8 @@ class Parcels:
             self._made[nearby] = (wanted, *self._parcel(wanted, nearby))
         _, parcel, classes = self._made[nearby]
         try:
-            return parcel, ship(batch if nearby else replace(batch, tracing=None), nearby, classes)[
-                0
-            ]
+            data, _ = ship(batch if nearby else replace(batch, tracing=None), nearby, classes)
+            return parcel, data
         except Exception as error:
             raise Unsendable(error) from None
 
@@ -68,11 +66,11 @@ class Parcels:
                 except Exception as own:
                     raise Unsendable(own, [operation]) from None
             raise Unsendable(error, operations) from None
-        program = self._program
-        local: Any = (program.folder, program.store, self._surroundings) if nearby else [None] * 3
-        return Parcel(uuid.uuid4().hex, code, *local, self._filters, self._numpy_errors), set(
-            classes
-        )  # type: ignore[call-arg]
+        parcel = Parcel(uuid.uuid4().hex, code, self._filters, self._numpy_errors)
+        if nearby:
+            folder, store = self._program.folder, self._program.store
+            parcel = replace(parcel, folder=folder, store=store, surroundings=self._surroundings)
+        return parcel, set(classes)
 
     def _code(self, operations: set[int]) -> Code:
         reaches = self._program.reached(operations).values()

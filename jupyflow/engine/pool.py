@@ -27,6 +27,8 @@ class Worker:
     def __init__(self, threads: int) -> None:
         import loky
 
+        if _exiting.is_set():
+            raise RuntimeError("Python is exiting.")
         self.threads, self.owner = threads, os.getpid()
         self.token: str | None = None  # of the program that it has
         self.retirement: threading.Timer | None = None
@@ -40,6 +42,8 @@ class Worker:
             env={**limits, "MPLBACKEND": "agg"},
         )
         self.started = self.submit(worker.forget, None)
+        _alive.add(self)
+        _end_all_at_exit()
 
     def submit(self, func: Callable[..., Any], *args: Any) -> "Future[Any]":
         """Submit a call. The future fails if the process has died, now or earlier."""
@@ -59,13 +63,16 @@ class Worker:
         return ""
 
     def end(self) -> None:
+        _alive.discard(self)
         if self.owner == os.getpid():
             self._executor.shutdown(wait=True, kill_workers=True)
             with contextlib.suppress(OSError):
                 os.unlink(self._log)
 
 
+_alive: set[Worker] = set()
 _idle: list[Worker] = []
+_exiting = threading.Event()
 _lock = threading.Lock()
 
 
@@ -119,7 +126,13 @@ def _retire(found: Worker) -> None:
         found.end()
 
 
-@atexit.register
-def end_idle() -> None:
-    for found in list(_idle):
-        _retire(found)
+@functools.cache
+def _end_all_at_exit() -> None:
+    """Register after loky, and so act before it: it would wait for a background run's steps."""
+    getattr(threading, "_register_atexit", atexit.register)(_end_all)
+
+
+def _end_all() -> None:
+    _exiting.set()
+    for found in list(_alive):
+        found.end()

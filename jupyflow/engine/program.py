@@ -7,6 +7,7 @@ from typing import Any
 
 from jupyflow.cache.store import Store
 from jupyflow.engine.batch import Routine
+from jupyflow.engine.generators import Turns
 from jupyflow.engine.lending import Lender
 from jupyflow.graph.reach import Reach, reach
 
@@ -18,6 +19,7 @@ class Program:
     store: Store | None
     remote: bool = False  # whether this is a worker's copy, whose changes the kernel never sees
     stopping: threading.Event = field(default_factory=threading.Event)
+    turns: Turns = field(default_factory=Turns)
     memo: dict[Any, Any] = field(default_factory=dict)  # digests of code
     reaches: dict[int, Reach] = field(default_factory=dict)
     _lenders: dict[int, Lender] = field(default_factory=dict)

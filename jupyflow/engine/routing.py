@@ -3,13 +3,13 @@
 import sys
 from collections import Counter
 from time import perf_counter
-from types import FunctionType
 from typing import Any
 
 from jupyflow.data.errors import GraphError, require, suggestion
 from jupyflow.engine import pool, worker
 from jupyflow.engine.books import Books
-from jupyflow.engine.lanes import ClusterLane, KernelLane, Lane, ProcessLane, ThreadLane
+from jupyflow.engine.cluster import ClusterLane
+from jupyflow.engine.lanes import KernelLane, Lane, ProcessLane, ThreadLane
 from jupyflow.engine.operations import Place
 from jupyflow.engine.pacing import Pace
 from jupyflow.engine.parcels import Parcels
@@ -28,6 +28,8 @@ def chosen_scheduler(scheduler: Any) -> Any:
         raise GraphError(f"To run on that cluster: scheduler=distributed.Client({scheduler!r})")
     distributed = sys.modules.get("distributed")
     if distributed is not None and isinstance(scheduler, distributed.Client):
+        if scheduler.status != "running":
+            raise GraphError(f"That client is {scheduler.status}. Make a new distributed.Client.")
         return scheduler
     if scheduler not in _NAMES:
         raise GraphError(
@@ -38,7 +40,7 @@ def chosen_scheduler(scheduler: Any) -> Any:
         return "serial"
     if scheduler == "auto" and distributed is not None:
         try:
-            client = distributed.default_client()
+            client = distributed.Client.current()
         except ValueError:
             return scheduler
         return client if client.status == "running" else scheduler
@@ -54,8 +56,8 @@ class Router:
         self._processes = ProcessLane(self._parcels, self._size)
         self._main: Lane = self.kernel
         self.running: Counter[Lane] = Counter()
-        self.started: dict[tuple[int, ...], float] = {}  # when each chain's first batch went out
-        self.kernel_since: float | None = None  # when it began what another lane could have run
+        self._started: dict[tuple[int, ...], float] = {}  # when each chain's first batch went out
+        self._kernel_since: float | None = None  # when it began what another lane could have run
         if scheduler == "threads":
             self._main = ThreadLane(books.program, self._size)
         elif scheduler == "processes":
@@ -73,28 +75,39 @@ class Router:
     def parallel(self) -> int:
         return min(self._main.size, max(1, sum(self.running.values())))
 
-    def lane(self, schedule: Schedule, chain: Chain) -> Lane | None:
-        """Give the lane for a chain's next batch, if it has room."""
+    def lane(self, schedule: Schedule, chain: Chain, singly: bool) -> Lane | None:
+        """Give the lane for a chain's next batch, if it has room. `singly` leaves room for one."""
         lane = self._main
         if chain.place is Place.ISOLATED:
             lane = self._processes
-        elif chain.place is not Place.ANY or (self._scheduler == "auto" and not self._pace.worth_sending(schedule, chain)):
+        elif chain.place is not Place.ANY or self._is_too_short(schedule, chain):
             lane = self.kernel
-        elif isinstance(lane, ThreadLane | ClusterLane) and not lane.remote:
-            if any(map(self._may_seed, chain.operations)):
-                lane = self.kernel
-            elif (
-                not self._pace.knows(chain)
-                and perf_counter() - self.started.get(chain.operations, -_TRIAL) < _TRIAL
-            ):
-                return None
-        return lane if self.running[lane] < lane.size else None
+        elif lane is not self.kernel and not lane.remote and self._is_on_trial(chain):
+            return None
+        room = 1 if singly and lane is self._main else lane.size
+        return lane if self.running[lane] < room else None
 
-    def _may_seed(self, number: int) -> bool:
-        """Tell whether an operation seeds a global generator, which threads would share."""
-        operations = self._books.operations
-        functions = [d for d in operations[number].reach.definitions if isinstance(d, FunctionType)]
-        return number in operations.seeding or any("seed" in f.__code__.co_names for f in functions)
+    def _is_too_short(self, schedule: Schedule, chain: Chain) -> bool:
+        return self._scheduler == "auto" and not self._pace.worth_sending(schedule, chain)
+
+    def _is_on_trial(self, chain: Chain) -> bool:
+        started = self._started.get(chain.operations)
+        return (
+            started is not None
+            and not self._pace.knows(chain)
+            and perf_counter() < started + _TRIAL
+        )
+
+    def began(self, chain: Chain, lane: Lane) -> None:
+        self.running[lane] += 1
+        self._started.setdefault(chain.operations, perf_counter())
+        if lane is self.kernel:
+            self._kernel_since = perf_counter()
+
+    def ended(self, lane: Lane) -> None:
+        self.running[lane] -= 1
+        if lane is self.kernel:
+            self._kernel_since = None
 
     def reconsider(self, schedule: Schedule) -> None:
         """Under "auto", turn to processes once there is enough work that can overlap."""
@@ -105,7 +118,7 @@ class Router:
         chains = [c for c in schedule.chains if c.place is Place.ANY and c.left]
         if sum(chain.waiting for chain in chains) + self.running[self.kernel] < 2:
             return
-        so_far = 0.0 if self.kernel_since is None else perf_counter() - self.kernel_since
+        so_far = 0.0 if self._kernel_since is None else perf_counter() - self._kernel_since
         left = 0.0
         for chain in chains:
             if so_far > 3 * self._pace.seconds(chain):  # some step is slower than any before it

@@ -122,9 +122,10 @@ class Packer:
                 raise TypeError
             made = pickled(value)
             packed = self.keep(made)
-            if kind not in _LOADS:  # some pickles fail only when they are read
+            kinds = [kind, *(code for code in made.code if isinstance(code, type))]
+            if not all(map(_LOADS.__contains__, kinds)):  # some pickles fail only when read
                 packed.load()
-                _LOADS.add(kind)
+                _LOADS.update(kinds)
         except Exception:
             copy = copy_around_shared(value)
             return Shared(copy, _same if copy is value else copy_around_shared)

@@ -6,13 +6,14 @@ by the one that was sent: unpickling it would overwrite that one's methods with 
 
 import functools
 import io
+import marshal
 import pickle
 import sys
 import threading
 import uuid
 import weakref
 from collections.abc import Collection
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -45,6 +46,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         kind = type(obj)
         if kind is Packed and self.by_path:
             return Packed, (obj.sizes, obj.code, obj.source, obj.offset)
+        if kind is CodeType:  # cloudpickle would drop the file's name, which tracebacks need
+            return marshal.loads, (marshal.dumps(obj),)
         if kind is ValueFile:
             return ValueFile.at, (obj.path,)
         if kind is _MEMOISED and is_user_code(obj.__wrapped__):

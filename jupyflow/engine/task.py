@@ -20,6 +20,8 @@ from jupyflow.data.row import Row
 from jupyflow.engine import capture, watching
 from jupyflow.engine.batch import Batch, Outcome, Parts, Routine
 from jupyflow.engine.faults import fault_of
+from jupyflow.engine.figures import PLOTTERS, Figures
+from jupyflow.engine.generators import DRAWS, Generators
 from jupyflow.engine.program import Program
 from jupyflow.engine.recording import Recorder, tracker_for
 from jupyflow.engine.scratch import Packer
@@ -33,7 +35,8 @@ UNSENDABLE = "its result cannot be sent between processes"
 
 
 def run_batch(program: Program, batch: Batch) -> Outcome:
-    return _Task(program, batch).run()
+    with program.turns.take(alone=batch.seeds):
+        return Outcome() if program.stopping.is_set() else _Task(program, batch).run()
 
 
 class _Task:
@@ -52,6 +55,7 @@ class _Task:
         self.present: list[int] = np.flatnonzero(np.bincount(batch.operations)).tolist()
         self.direct: dict[int, Callable[[Any], Any] | None] = dict.fromkeys(self.present)
         self.quick: set[int] = set()  # the operations whose last step was not slow
+        self.watched: set[int] = set()  # those whose steps are all looked at, however quick
         self.exports: dict[int, Any] = {}
         self.clock: list[float] = []
         self.calling = False
@@ -74,13 +78,14 @@ class _Task:
         reaches = program.reached(self.present)
         self.tracker = tracker_for(program, batch, reaches, self.position)
         self.output = capture.Capture(self.position)
-        self.generators = watching.Generators(self.suspects, batch.local)
+        self.generators = Generators(self.suspects, batch.local)
         self.generators.on_seed = self._on_seed
-        self.figures = set(watching.open_figures())
+        plots = any(PLOTTERS & found.packages for found in reaches.values())
+        self.figures = Figures(program.remote, plots, not batch.local.isdisjoint(self.present))
         self.recorder = None
         if batch.tracing is not None and self.tracker is not None:
             self.recorder = Recorder(program, batch, self.tracker, self.packer, outcome)
-        with self.tracker or contextlib.nullcontext(), self.output, self.generators:
+        with self.tracker or contextlib.nullcontext(), self.output, self.generators, self.figures:
             self.variables = watching.Variables(
                 {o: r for o, r in reaches.items() if o not in batch.local}
             )
@@ -144,7 +149,7 @@ class _Task:
             self.next_look = 0.0
             if now - start > _SLOW:
                 self.quick.discard(operation)
-            elif operation not in self.outcome.seeding and step not in self.outcome.markers:
+            elif operation not in self.watched and step not in self.outcome.markers:
                 self.quick.add(operation)
                 plain = len(at) == 1 and not routine.keywords and not routine.retries
                 if plain and self.recorder is None and routine.role != "gather":
@@ -163,7 +168,8 @@ class _Task:
             return hit.value
         if routine.role == "gather":
             return routine.func(*map(registers.__getitem__, at))
-        for retries in range(routine.retries, -1, -1):
+        retries = routine.retries
+        while True:
             try:
                 return self._call(routine, [self._argument(r, not retries) for r in at])
             except KeyboardInterrupt:
@@ -172,6 +178,7 @@ class _Task:
                 self.calling = False
                 if not retries:
                     return self._failed(error)
+                retries -= 1
                 self.output.write(f"{fault_of(error).message}\nTrying again.\n", step)
 
     def _argument(self, register: int, last_try: bool) -> Any:
@@ -225,7 +232,7 @@ class _Task:
             outcome.markers[step] = value
         elif type(value) not in SMALL:
             if operation not in self.quick:
-                watching.close_figures(self.figures)
+                self.figures.close_new()
             if type(value) is Pieces:
                 packed = self._packed_pieces(operation, value)
             elif self.batch.exported[step]:
@@ -234,7 +241,7 @@ class _Task:
                 self.exports[step] = packed
         if self.recorder is not None:
             if operation not in self.quick:
-                self.output.read_native(step)
+                self._read_native(step)
             log = self.output.text(step) if step in self.output else ""
             self.recorder.record(
                 step, operation, value, packed, log, self.clock[-1] - self.clock[-2]
@@ -259,17 +266,25 @@ class _Task:
 
     def _on_seed(self) -> None:
         if (step := self.position()) >= 0:
-            operation = self.operations[step]
-            self.outcome.seeding.add(operation)
-            self.quick.discard(operation)
-            self.direct[operation], self.next_look = None, 0.0
+            self.outcome.seeding.add(self.operations[step])
+            self._watch(self.operations[step])
+
+    def _read_native(self, step: int) -> None:
+        if self.output.read_native(step):
+            for operation in set(self.operations[self.looked : step + 1]):
+                self._watch(operation)
+
+    def _watch(self, operation: int) -> None:
+        self.watched.add(operation)
+        self.quick.discard(operation)
+        self.direct[operation], self.next_look = None, 0.0
 
     def _glance(self) -> None:
         """Look at what is cheap to look at, on behalf of the steps since the last time."""
         done = len(self.registers) - self.base
         self.generators.check()
-        self.output.read_native(done - 1)
-        watching.close_figures(self.figures)
+        self._read_native(done - 1)
+        self.figures.close_new()
         self.looked = done
 
     def _look(self, final: bool = False) -> bool:
@@ -277,7 +292,7 @@ class _Task:
         outcome, done = self.outcome, len(self.registers) - self.base
         self._glance()
         for operation in self.generators.drawing - self.batch.local:
-            outcome.verdicts.setdefault(operation, watching.DRAWS)
+            outcome.verdicts.setdefault(operation, DRAWS)
         now = perf_counter()
         first = done > 0 and self.operations[done - 1] in self.unproven and self.program.remote
         if final or first or now >= self.next_check or self.lender.on_trial:
@@ -318,7 +333,9 @@ class _Task:
         outcome.logs = self.output.texts()
         if self.recorder is not None:
             outcome.traces = self.recorder.close(exported)
-        for step in list(tracker.touched) if tracker else ():
-            touched = tracker.collect(step) if self.recorder is None else tracker.touched[step]  # type: ignore[union-attr]
+        if tracker is None:
+            return
+        for step, seen in list(tracker.touched.items()):
+            touched = tracker.collect(step) if self.recorder is None else seen
             if touched is not None and (touched.wrote or touched.connected):
                 outcome.acted.add(self.operations[step])

@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import psutil
@@ -74,11 +74,11 @@ class Parcel:
 
     token: str
     code: bytes
-    folder: str | None
-    store: Store | None
-    surroundings: Surroundings | None  # None on another computer
     filters: list[Any]
     numpy_errors: Any
+    folder: str | None = None  # these three are None on another computer
+    store: Store | None = None
+    surroundings: Surroundings | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,7 @@ class Unloadable:
 
 
 _programs: dict[str, tuple[Program, list[type], Parcel]] = {}
+_own_filters = list(warnings.filters)
 _imported: set[str] = set()
 _lock = threading.Lock()
 
@@ -120,11 +121,14 @@ def _install(parcel: Parcel) -> None:
     code, classes = unship(parcel.code)
     sys.modules.update(code.modules)
     linecache.cache.update(code.sources)
-    if capture.native_log is not None:
-        warnings.resetwarnings()
-        warnings.filters[:] = parcel.filters  # type: ignore[index]
+    _set_filters(parcel.filters)
     program = Program(code.routines, parcel.folder, parcel.store, remote=True)
     _programs[parcel.token] = program, classes, parcel
+
+
+def _set_filters(filters: list[Any]) -> None:
+    warnings.resetwarnings()
+    cast(list[Any], warnings.filters).extend(filters)
 
 
 def _forget_user_modules() -> None:
@@ -151,7 +155,11 @@ def _shipped(outcome: Outcome, operations: Any, known: set[type]) -> bytes:
 
 
 def forget(token: str | None) -> None:
-    _programs.pop(token or "", None)
+    """Stop a program's tasks at their next step, and let go of it."""
+    if (found := _programs.pop(token or "", None)) is not None:
+        found[0].stopping.set()
+        if not _programs:
+            _set_filters(_own_filters)
 
 
 def start(kernel: int, log: str) -> None:

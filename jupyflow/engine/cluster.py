@@ -1,0 +1,120 @@
+"""The lane to a dask cluster."""
+
+import contextlib
+import os
+import socket
+import time
+import uuid
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from jupyflow.engine import worker
+from jupyflow.engine.batch import Batch, Outcome
+from jupyflow.engine.generators import spare_from_dask
+from jupyflow.engine.lanes import Crash, Report, as_task, death
+from jupyflow.engine.parcels import Parcels
+from jupyflow.engine.program import Program
+from jupyflow.engine.task import run_batch
+
+# Workers that are threads of this process need no copies, so only a token goes through dask.
+_calls: dict[str, Callable[[], None]] = {}
+
+
+class ClusterLane:
+    def __init__(self, client: Any, program: Program, parcels: Parcels) -> None:
+        self._client, self._program, self._parcels = client, program, parcels
+        spare_from_dask()
+        found = list(client.run(_survey, program.folder or "").values())
+        here = _survey("")
+        self.remote = not found or any(answer[:2] != here[:2] for answer in found)
+        self._nearby = bool(found) and all(host == here[0] and sees for host, _, sees in found)
+        self._futures: dict[Any, bool] = {}  # whether each has had the lane to itself
+        self._sent: dict[str, Any] = {}
+        self._tokens: set[str] = set()
+        self._recount = 0.0
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Follow a cluster that grows or shrinks."""
+        if time.monotonic() >= self._recount:
+            self._recount = time.monotonic() + 1
+            # One batch waits behind each running one, to hide the trip through the scheduler.
+            self.size = max(2, 2 * sum(self._client.nthreads().values()))
+
+    def submit(self, batch: Batch, report: Report) -> None:
+        token, outcomes = uuid.uuid4().hex, list[Outcome]()
+        if self.remote:
+            future = self._client.compute(self._shipped(batch, token))
+        else:
+            self._tokens.add(token)
+            _calls[token] = lambda: outcomes.append(run_batch(self._program, batch))
+            future = self._client.compute(as_task(batch, partial(_call, token)))
+        for other in list(self._futures):
+            self._futures[other] = False
+        self._futures[future] = not self._futures
+        future.add_done_callback(partial(self._done, outcomes, report))
+
+    def _shipped(self, batch: Batch, token: str) -> Any:
+        parcel, shipped = self._parcels.pack(batch, self._nearby)
+        if parcel.token not in self._sent:
+            # A task, not scattered data, so that the cluster can make it again for a new worker.
+            self._sent[parcel.token] = self._client.compute(as_task(batch, partial(_same, parcel)))
+        return as_task(batch, partial(_serve, token, shipped), self._sent[parcel.token])
+
+    def _done(self, outcomes: list[Outcome], report: Report, future: Any) -> None:
+        crash = Crash(death("", ""), certain=self._futures.pop(future, False))
+        try:
+            data = future.result()
+        except BaseException as error:
+            report(crash if type(error).__name__ == "KilledWorker" else error)
+        else:
+            if self.remote:
+                report(crash if data is None else self._parcels.unpack(data))
+            else:
+                report(outcomes.pop())
+        finally:
+            future.release()
+
+    def close(self) -> None:
+        for token in self._tokens:
+            _calls.pop(token, None)
+        if self._client.status == "running":
+            self._client.cancel([*self._futures, *self._sent.values()])
+            if self._sent:  # a worker that is deep in compiled code must not hold the kernel up
+                self._client.loop.add_callback(_tell_workers, self._client, list(self._sent))
+
+
+async def _tell_workers(client: Any, tokens: list[str]) -> None:
+    with contextlib.suppress(Exception):
+        for token in tokens:
+            await client.run(worker.forget, token, on_error="ignore")
+
+
+def _survey(folder: str) -> tuple[str, int, bool]:
+    return socket.gethostname(), os.getpid(), os.path.isdir(folder)
+
+
+def _call(token: str) -> None:
+    if call := _calls.pop(token, None):
+        call()
+
+
+def _same(parcel: worker.Parcel) -> worker.Parcel:
+    return parcel
+
+
+def _serve(token: str, shipped: bytes, parcel: worker.Parcel) -> bytes | None:
+    """Run a batch, unless a worker has died with it: dask would let it take three more along."""
+    mark = os.path.join(parcel.folder, token) if parcel.folder else None
+    if mark and os.path.exists(mark):
+        return None
+    with contextlib.suppress(OSError):
+        if mark:
+            open(mark, "x").close()
+    try:
+        return worker.serve(parcel.token, parcel, shipped)
+    finally:
+        with contextlib.suppress(OSError):
+            if mark:
+                os.unlink(mark)
