@@ -1,5 +1,6 @@
 """What memoised functions read: only the first step opens their files, yet all depend on them."""
 
+import functools
 import threading
 from collections.abc import Iterable
 from types import FrameType
@@ -8,6 +9,10 @@ from weakref import WeakKeyDictionary
 
 from jupyflow.cache import stamps
 from jupyflow.cache.touches import Ledger, Touched
+from jupyflow.graph.contents import contents
+from jupyflow.graph.variables import Variable
+
+_FILLING = functools.cached_property.__get__.__code__
 
 
 class Memo:
@@ -15,7 +20,7 @@ class Memo:
 
     def __init__(self, function: Any) -> None:
         self.touched = Touched()
-        self._code = getattr(function.__wrapped__, "__code__", None)
+        self._code = getattr(getattr(function, "__wrapped__", None), "__code__", None)
         self._ledger: Ledger | None = None
         self._misses = 0  # how many of its calls were watched
         self._users = 0
@@ -43,6 +48,25 @@ class Memo:
 
     def __bool__(self) -> bool:
         return bool(self.touched or self._ledger)
+
+
+class Filled(Memo):
+    """All that went into the cached properties that a run filled, of objects that outlive a step.
+
+    Later runs need none of it, since a filled property counts with the rest of its object.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(None)
+        self.variables: set[Variable] = set()  # those that may hold such objects
+
+    def is_running(self, frames: Iterable[FrameType]) -> bool:
+        owners = [id(frame.f_locals["instance"]) for frame in frames if frame.f_code is _FILLING]
+        held: dict[int, object] = {}
+        for variable in list(self.variables) if owners else ():
+            for _ in contents(variable.read(), held):
+                pass
+        return any(owner in held for owner in owners)
 
 
 lock = threading.RLock()

@@ -54,6 +54,8 @@ class Tracker:
     namespaces
         The globals of the user's functions that the steps reach. OpenCV's readers and writers
         are wrapped there too, for the sake of `from cv2 import imread`.
+    filled
+        Where to note what cached properties read, which also counts for every step from then on.
     """
 
     def __init__(
@@ -63,17 +65,19 @@ class Tracker:
         stamping: bool = True,
         memoised: Sequence[Any] = (),
         namespaces: Sequence[dict[str, Any]] = (),
+        filled: memos.Filled | None = None,
     ) -> None:
         self.position = position
         self._ignore = tuple(ignore)
         self._stamping = stamping
         self._memoised = memoised if stamping else ()
         self._namespaces = namespaces
-        self._memos: list[memos.Memo] = []
+        self._memos: list[memos.Memo] = [] if filled is None else [filled]
         self._ledgers: dict[int, Ledger] = {}
         self._trees: dict[Subject, Stamp] = {}
-        self._lock = memos.lock if self._memoised else threading.RLock()
-        self.touched: dict[int, Touched] = _WithMemos(self._memos) if self._memoised else {}
+        remembers = bool(self._memoised or self._memos)
+        self._lock = memos.lock if remembers else threading.RLock()
+        self.touched: dict[int, Touched] = _WithMemos(self._memos) if remembers else {}
 
     def __enter__(self) -> Self:
         hooks.install_audit_hook()
@@ -82,7 +86,7 @@ class Tracker:
         self._outside = set(callers.stack(sys._getframe(1)))
         if self._memoised:
             with audience.unheard():
-                self._memos[:] = map(memos.watch, self._memoised)
+                self._memos[:0] = map(memos.watch, self._memoised)
         if self._stamping:
             hooks.WRAPPERS.hold()
             if self._namespaces:
@@ -95,7 +99,7 @@ class Tracker:
         self._outside = set()
         if self._stamping:
             hooks.WRAPPERS.release()
-        for function, memo in zip(self._memoised, self._memos, strict=True):
+        for function, memo in zip(self._memoised, self._memos, strict=False):
             memos.unwatch(function, memo)
 
     def given(self, step: int, paths: Iterable[str | os.PathLike[str] | Declared]) -> None:

@@ -8,11 +8,13 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from types import FunctionType
 from typing import Any
 
 from jupyflow.cache import entries, stamps
 from jupyflow.cache.entries import ABSENT, NO_REST, Divided, Names, Rest, Shelf
+from jupyflow.cache.memos import Filled
 from jupyflow.cache.tracking import Touched, Tracker, named_files, relay
 from jupyflow.data.copying import SMALL, private
 from jupyflow.data.row import Row
@@ -52,7 +54,17 @@ def tracker_for(
     memoised = {id(value): value for value in values if hasattr(type(value), "cache_clear")}
     functions = [d for found in reached for d in found.definitions if isinstance(d, FunctionType)]
     namespaces = {id(func.__globals__): func.__globals__ for func in functions}
-    return Tracker(position, ignored, True, list(memoised.values()), list(namespaces.values()))
+    filled = _filled(program, list(reaches.values()))
+    return Tracker(position, ignored, True, [*memoised.values()], [*namespaces.values()], filled)
+
+
+def _filled(program: Program, reached: list[Reach]) -> Filled | None:
+    """Give the run's notes on cached properties, if any step, cached or not, can fill one."""
+    if not any(type(v.read()) is cached_property for found in reached for _, v in found.links):
+        return None
+    filled: Filled = program.memo.setdefault(Filled, Filled())
+    filled.variables.update(variable for found in reached for variable in found.variables)
+    return filled
 
 
 def group_trace(digests: list[Any], paths: list[Any]) -> tuple[Any, Any]:
@@ -164,7 +176,7 @@ class Recorder:
         if kind is Marker or kind is actions.Pieces:
             return _NO_TRACE
         if kind is Rows:
-            return "a group that a step returned", ()
+            return "a `jf.Rows`", ()
         return entries.trace(value, self.program.memo)
 
     def record(

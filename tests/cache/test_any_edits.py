@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
@@ -138,4 +138,4 @@ class Edits(RuleBasedStateMachine):
 
 
 TestACachedRunEqualsAnUncachedOne = Edits.TestCase
-Edits.TestCase.settings = settings(max_examples=20, stateful_step_count=10)
+Edits.TestCase.settings = settings(max_examples=20, stateful_step_count=10, phases=[Phase.generate])

@@ -43,7 +43,7 @@ EDITS = {
         "class `Scale` changed",
     ),
     "base class": retyped(
-        "class A:\n    def of(self, x): return x * @@\nclass B(A): pass\ndef f(x): return B().of(x)",
+        "class A:\n    def of(self, x): return x * @@\nclass B(A): pass\nf = lambda x: B().of(x)",
         "class `A` changed",
     ),
     "dataclass": retyped(
@@ -150,6 +150,14 @@ def test_a_module_counts_as_loaded_and_not_as_on_disk(notebook, scheduler):
     assert notebook(run_cell(scheduler))[:2] == [[3, 6], 2]
 
 
+def test_a_module_imported_in_the_body_counts_before_it_is_loaded(notebook):
+    notebook("def f(x):\n    import lab\n    return x * lab.k()")
+    for k in (2, 3):
+        notebook(MODULE.format("lab", k))
+        assert notebook(run_cell("processes"))[:2] == [[k, 2 * k], 2]
+        assert notebook(run_cell("processes"))[:2] == [[k, 2 * k], 0]
+
+
 def test_a_package_version_counts(notebook, monkeypatch):
     notebook("import xxhash\ndef f(x): return x * 2 + 0 * xxhash.xxh32_intdigest(b'')")
     notebook(run_cell("serial"))
@@ -245,3 +253,12 @@ def test_a_figure_is_made_again_in_a_new_style(notebook):
         assert notebook(run_cell("serial"))[:2] == [[50, 50], 0]
     with matplotlib.rc_context({"figure.dpi": 60}):
         assert notebook(run_cell("serial")) == [[60, 60], 2, "Matplotlib's style changed"]
+
+
+def test_the_style_counts_where_a_step_is_the_first_to_import_matplotlib(new_kernel):
+    pytest.importorskip("matplotlib")
+    plot = "def f(x):\n    import matplotlib.pyplot as plt\n    return float(plt.figure().dpi)"
+    style = "import matplotlib.pyplot as plt\nplt.rcParams['figure.dpi'] = 60"
+    run = run_cell("serial")
+    (shown,) = new_kernel([[plot, run, run, style, run]], hash_seed=1)
+    assert [found[:2] for found in shown] == [[[100, 100], 2], [[100, 100], 0], [[60, 60], 2]]

@@ -153,6 +153,15 @@ def test_a_file_that_the_code_names_and_writes_causes_no_miss(scheduler, tmp_pat
     assert [outcome(out, scheduler)[1] for _ in range(2)] == [1, 0]
 
 
+def test_many_changed_files_are_summed_up(tmp_path):
+    out = jf.Workflow().files(tmp_path / "*.txt").then(Path.read_text)
+    for text in "12":
+        for name in "abc":
+            (tmp_path / f"{name}.txt").write_text(text)
+        reason = out.run().report["why"].iloc[-1]
+    assert reason == "files changed for 3 rows, such as `a.txt`"
+
+
 def test_a_relative_path_follows_the_working_folder(scheduler, tmp_path, monkeypatch):
     out = jf.Workflow().values([1]).then(lambda _: Path("gain").read_text())
     for name in "ab":
@@ -211,6 +220,39 @@ def test_every_row_depends_on_what_a_memoised_loader_read(scheduler, tmp_path):
         gain()
         assert outcome(out, scheduler) == ([k, 2 * k, 3 * k], 3)
         assert outcome(out, scheduler) == ([k, 2 * k, 3 * k], 0)
+
+
+class Settings:
+    def __init__(self, stem):
+        self.stem = stem
+
+    @functools.cached_property
+    def gain(self):
+        return int(Path(self.stem + ".txt").read_text())
+
+
+def test_every_row_depends_on_what_a_shared_cached_property_read(tmp_path):
+    def run():
+        shared = {"lab": Settings(str(tmp_path / "gain"))}
+        out = jf.Workflow().values([1, 2, 3]).then(lambda x: x * shared["lab"].gain)
+        return outcome(out)
+
+    for k in (1, 2):
+        (tmp_path / "gain.txt").write_text(str(k))
+        assert [run(), run()] == [([k, 2 * k, 3 * k], 3), ([k, 2 * k, 3 * k], 0)]
+
+
+def test_a_cached_property_of_one_step_counts_for_that_step_alone(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.txt").write_text("1")
+    out = (
+        jf.Workflow()
+        .values(["a", "b"])
+        .then(lambda name, at: Settings(at + name).gain, f"{tmp_path}/")
+    )
+    out.run("serial")
+    (tmp_path / "a.txt").write_text("2")
+    assert outcome(out) == ([2, 1], 1)
 
 
 def lazy_readers():

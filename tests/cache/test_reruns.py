@@ -245,6 +245,7 @@ DOUBTFUL = {
     "numpy": (lambda _: np.random.default_rng().random() * 0, "makes an unseeded random generator"),
     "random": (lambda _: random.Random().random() * 0, "makes an unseeded random generator"),
     "global draw": (lambda _: np.random.rand() * 0, "draws from a global random generator"),
+    "eval": (lambda _: eval("0"), "uses `eval`"),
     "server": (connects, "connects to a server"),
     "database": (queries, "opens a database"),
     "program": (lambda _: subprocess.call([sys.executable, "-S", "-c", ""]), "starts a program"),
@@ -333,6 +334,36 @@ def test_state_that_shows_late_acts_as_in_a_plain_loop(scheduler):
         state.bonus = 0
         assert out.run(scheduler).values == [[1, 2, 13, 14, 15]]
         assert state.bonus == 10
+
+
+def test_a_global_connection_is_cached_only_on_trust(notebook):
+    notebook(
+        "import sqlite3\ndb = sqlite3.connect(':memory:')\n"
+        "def f(x): return db.execute('select ?', [x]).fetchone()[0]\n"
+        "out = jf.Workflow().values([1]).then(f)"
+    )
+    out = notebook("out")
+    assert why(out.run("serial")) == "not cached: global `db` is a connection"
+    out.options(cache=True, local=True)
+    assert [computed(out) for _ in range(2)] == [[1], [0]]
+    notebook("db.close()")
+
+
+def test_a_step_that_gives_a_group_is_not_cached():
+    out = jf.Workflow().values([1, 2]).group().then(lambda rows: rows[:1])
+    assert why(out.run()) == "not cached: it gives a `jf.Rows`"
+    assert computed(out) == [0, 1]
+
+
+def test_a_step_that_appends_to_a_file_runs_each_time(tmp_path):
+    def note(path):
+        with open(path, "a") as file:
+            file.write("x")
+
+    out = jf.Workflow().values([tmp_path / "log"]).then(note)
+    for _ in range(2):
+        assert why(out.run()) == "not cached: changes a file that it reads"
+    assert (tmp_path / "log").read_text() == "xx"
 
 
 def test_trust_does_not_hide_a_changed_parameter():
