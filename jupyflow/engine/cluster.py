@@ -9,12 +9,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from jupyflow.data.packing import Packed
 from jupyflow.engine import worker
-from jupyflow.engine.batch import Batch, Outcome
+from jupyflow.engine.batch import Batch, Outcome, Parts
 from jupyflow.engine.generators import spare_from_dask
 from jupyflow.engine.lanes import Crash, Report, as_task, death
-from jupyflow.engine.parcels import Parcels
+from jupyflow.engine.parcels import Parcels, Unsendable
 from jupyflow.engine.program import Program
+from jupyflow.engine.scratch import Packer
 from jupyflow.engine.task import run_batch
 
 # Workers that are threads of this process need no copies, so only a token goes through dask.
@@ -53,7 +55,7 @@ class ClusterLane:
         for other in list(self._futures):
             self._futures[other] = False
         self._futures[future] = not self._futures
-        future.add_done_callback(partial(self._done, outcomes, report))
+        future.add_done_callback(partial(self._done, outcomes, batch.allowance, report))
 
     def _shipped(self, batch: Batch, token: str) -> Any:
         parcel, shipped = self._parcels.pack(batch, self._nearby)
@@ -62,19 +64,31 @@ class ClusterLane:
             self._sent[parcel.token] = self._client.compute(as_task(batch, partial(_same, parcel)))
         return as_task(batch, partial(_serve, token, shipped), self._sent[parcel.token])
 
-    def _done(self, outcomes: list[Outcome], report: Report, future: Any) -> None:
+    def _done(self, outcomes: list[Outcome], allowance: int, report: Report, future: Any) -> None:
         crash = Crash(death("", ""), certain=self._futures.pop(future, False))
         try:
             data = future.result()
-        except BaseException as error:
-            report(crash if type(error).__name__ == "KilledWorker" else error)
-        else:
             if self.remote:
-                report(crash if data is None else self._parcels.unpack(data))
+                report(crash if data is None else self._received(data, allowance))
             else:
                 report(outcomes.pop())
+        except BaseException as error:
+            report(crash if type(error).__name__ == "KilledWorker" else error)
         finally:
             future.release()
+
+    def _received(self, data: bytes, allowance: int) -> Outcome | Unsendable:
+        """Unpack an outcome. Values from another computer come in memory, and must not stay."""
+        outcome = self._parcels.unpack(data)
+        if isinstance(outcome, Outcome) and not self._nearby:
+            with contextlib.closing(Packer(self._program.folder, allowance)) as packer:
+                parts = [value.values for value in outcome.values if type(value) is Parts]
+                for values in (outcome.values, *parts):
+                    values[:] = [
+                        packer.keep(value.unpacked()) if type(value) is Packed else value
+                        for value in values
+                    ]
+        return outcome
 
     def close(self) -> None:
         for token in self._tokens:

@@ -40,7 +40,7 @@ from jupyflow.engine.setbacks import Setbacks
 from jupyflow.planning.planner import Plan
 from jupyflow.planning.steps import mask_of
 
-_BACKLOG = 2_000_000_000  # bytes on disk beyond which rows wait for a slower chain
+_BACKLOG = 250_000_000  # bytes on disk beyond which rows wait for a slower chain
 _TICK = 0.02
 
 Listener = Callable[[int, int, int, float, float | None], None]
@@ -90,6 +90,7 @@ class Loop:
         self._stale = False  # the plan no longer says all that is known
         self._broken = False  # the schedule no longer says what is to be done
         self._planned_at = self._planning = 0.0
+        self._planned_disk = 0
         self._last_resorts = [{"final": True}, {"everything": True}, {"final": True}]
         self._everything = False
         self._done = 0
@@ -114,10 +115,9 @@ class Loop:
             else:
                 self.complete = True
         except KeyboardInterrupt as interrupt:
-            self._events.put((None, interrupt))
+            self.error = interrupt
             self.stop()
-            if thread.ident is None:
-                raise
+            raise
         finally:
             if thread.ident is None:
                 self._router.close_workers()
@@ -182,6 +182,8 @@ class Loop:
             self.plan.awaited or None in self.books.planner.scene.layouts.values()
         ):
             return False
+        if self.books.disk > self._planned_disk + _BACKLOG / 2:  # values may wait only for a plan
+            return True
         idle = not any(chain.waiting for chain in self._schedule.chains)
         return perf_counter() - self._planned_at > self._planning * (2 if idle else 10)
 
@@ -213,7 +215,7 @@ class Loop:
             np.flatnonzero(slots.held[:count] & (self._uses[:count] == 0) & ~self._kept[:count])
         )
         self._stale = self._broken = False
-        self._planned_at = perf_counter()
+        self._planned_at, self._planned_disk = perf_counter(), books.disk
         self._planning = self._planned_at - began
 
     def _dispatch(self) -> None:
@@ -225,10 +227,12 @@ class Loop:
             ready.sort(key=lambda chain: (-chain.stage, chain.taken / (chain.stop - chain.first)))
             if self.books.disk > _BACKLOG:
                 ready = [chain for chain in ready if chain.stage == ready[0].stage]
+                ready.sort(key=lambda chain: -max(chain.operations))
             for chain in ready:
                 lane = router.lane(schedule, chain, singly)
                 if lane is not None and (count := self._count(chain, lane)):
-                    self._send(schedule.cut(chain, count, self._setbacks.caps), lane)
+                    untimed = [] if chain.place is Place.GATHER else self._pace.untimed(chain)
+                    self._send(schedule.cut(chain, count, self._setbacks.caps, untimed), lane)
                     break
             else:
                 return
@@ -342,6 +346,7 @@ class Loop:
             np.array([op.counted for op in books.operations])[cut.operations[: outcome.count]].sum()
         )
         self._schedule.arrive(arrived)
+        self._planned_disk = min(self._planned_disk, books.disk)
         reads = cut.reads(outcome.count)
         np.subtract.at(self._uses, reads, 1)
         books.release_spent(np.unique(reads[(self._uses[reads] == 0) & ~self._kept[reads]]))

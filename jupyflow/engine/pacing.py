@@ -39,6 +39,9 @@ class Pace:
     def knows(self, chain: Chain) -> bool:
         return chain.operations[0] in self._each
 
+    def untimed(self, chain: Chain) -> list[int]:
+        return [number for number in chain.operations if number not in self._each]
+
     def unit(self, schedule: Schedule, chain: Chain, guess: float = 0.0) -> float:
         """Estimate the seconds of one unit."""
         if not self.knows(chain):
@@ -66,7 +69,7 @@ class Pace:
 
     def worth_sending(self, schedule: Schedule, chain: Chain) -> bool:
         """Tell whether a unit takes clearly longer than sending it to a process would."""
-        if not self.knows(chain):
+        if self.untimed(chain):
             return True
         moving = self._bytes.get(chain.operations, 0.0) / _MOVING
         return self.unit(schedule, chain) > 2 * (_SENDING * self.steps(schedule, chain) + moving)

@@ -126,9 +126,8 @@ def _retire(found: Worker) -> None:
         found.end()
 
 
-@functools.cache
 def _end_all_at_exit() -> None:
-    """Register after loky, and so act before it: it would wait for a background run's steps."""
+    """Register after each executor, and so act before it: it would wait for running steps."""
     getattr(threading, "_register_atexit", atexit.register)(_end_all)
 
 

@@ -88,7 +88,16 @@ class Router:
         return lane if self.running[lane] < room else None
 
     def _is_too_short(self, schedule: Schedule, chain: Chain) -> bool:
-        return self._scheduler == "auto" and not self._pace.worth_sending(schedule, chain)
+        if self._scheduler != "auto" or self._is_overdue(chain):
+            return False
+        return not self._pace.worth_sending(schedule, chain)
+
+    def _kernel_seconds(self) -> float:
+        return 0.0 if self._kernel_since is None else perf_counter() - self._kernel_since
+
+    def _is_overdue(self, chain: Chain) -> bool:
+        """Tell whether the kernel's step is slower than any before it."""
+        return self._kernel_seconds() > 3 * self._pace.seconds(chain)
 
     def _is_on_trial(self, chain: Chain) -> bool:
         started = self._started.get(chain.operations)
@@ -118,10 +127,9 @@ class Router:
         chains = [c for c in schedule.chains if c.place is Place.ANY and c.left]
         if sum(chain.waiting for chain in chains) + self.running[self.kernel] < 2:
             return
-        so_far = 0.0 if self._kernel_since is None else perf_counter() - self._kernel_since
-        left = 0.0
+        so_far, left = self._kernel_seconds(), 0.0
         for chain in chains:
-            if so_far > 3 * self._pace.seconds(chain):  # some step is slower than any before it
+            if self._is_overdue(chain):
                 left += chain.left * so_far
             elif self._pace.worth_sending(schedule, chain):
                 left += chain.left * self._pace.unit(schedule, chain, so_far)

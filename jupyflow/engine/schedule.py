@@ -159,15 +159,21 @@ class Schedule:
             np.subtract.at(self._missing, units, 1)
             self._line_up(np.unique(units[self._missing[units] == 0]))
 
-    def cut(self, chain: Chain, count: int, caps: Indices) -> Cut:
-        """Take up to `count` ready units. A step's cap limits the units that go with it."""
+    def cut(self, chain: Chain, count: int, caps: Indices, untimed: Sequence[int]) -> Cut:
+        """Take up to `count` ready units. A step's cap limits the units that go with it.
+
+        A unit that starts with an `untimed` operation goes by itself, since it may be slow.
+        """
         taken, total = [], 0
         while chain.ready and total < count:
             taken.append(chain.ready.popleft())
             total += len(taken[-1])
         units = np.concatenate(taken)
-        limits = caps[self._slots[self._order[self._unit_starts[units[:count]]]]]
+        firsts = self._order[self._unit_starts[units[:count]]]
+        limits = caps[self._slots[firsts]]
         count = min(count, int(limits[limits > 0].min(initial=count)))
+        if untimed and (new := np.isin(self._operations[firsts], untimed)).any():
+            count = min(count, max(1, int(new.argmax())))
         if count < total:
             chain.ready.appendleft(units[count:])
             units = units[:count]

@@ -31,12 +31,19 @@ from jupyflow.planning.slots import Marker
 _SLOW = 100e-6  # seconds
 _LOOK = 0.002  # seconds between looks at the generators and the clock
 _KEEP = 0.05  # seconds of work that a killed task may lose
+_OUTPUT = 64_000_000  # bytes of results after which a task hands back its other units
 UNSENDABLE = "its result cannot be sent between processes"
 
 
 def run_batch(program: Program, batch: Batch) -> Outcome:
     with program.turns.take(alone=batch.seeds):
-        return Outcome() if program.stopping.is_set() else _Task(program, batch).run()
+        if program.stopping.is_set():
+            return Outcome()
+        task = _Task(program, batch)
+        try:
+            return task.run()
+        finally:
+            task.let_go()
 
 
 class _Task:
@@ -65,6 +72,11 @@ class _Task:
         self.lender = program.lender
         self.lender.wary |= batch.wary
         self.packer = Packer(program.folder, batch.allowance)
+
+    def let_go(self) -> None:
+        """Drop the values now: the watchers refer back to the task, so it lingers."""
+        self.calling, self.registers, self.exports, self.recorder = False, [], {}, None
+        del self.batch, self.outcome, self.packer, self.lender
 
     def position(self) -> int:
         return len(self.registers) - self.base if self.calling else -1
@@ -251,6 +263,8 @@ class _Task:
 
     def _packed(self, operation: int, value: Any) -> Any:
         packed = self.packer.pack(value)
+        if self.packer.moved > _OUTPUT:
+            self.deadline = self.next_look = 0.0
         if type(packed) is Shared and self.program.remote:
             self.outcome.verdicts[operation] = UNSENDABLE
             self.next_look = 0.0

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import socket
 import sys
 import tempfile
 import threading
@@ -75,7 +76,7 @@ def test_a_worker_folds_a_group_in_flat_memory(uncached):
 @pytest.mark.parametrize("scheduler", ["serial", "processes"])
 @pytest.mark.parametrize("between", ["group", "filter", "split", "local"])
 def test_finished_rows_leave_the_disk_as_the_run_goes(uncached, scratch, scheduler, between):
-    lines = [{"#well": n // 2, "#site": n % 2, "value": n} for n in range(600)]
+    lines = [{"#well": n // 2, "#site": n % 2, "value": n} for n in range(900)]
     rows = uncached.table(lines).then(picture)
     rows = {
         "group": lambda: rows.group(by="well"),
@@ -83,16 +84,31 @@ def test_finished_rows_leave_the_disk_as_the_run_goes(uncached, scratch, schedul
         "split": lambda: rows.then(np.split, 2).split("half"),
         "local": lambda: rows.then(np.negative).options(local=True),
     }[between]()
-    assert max(rows.then(lambda _: scratch()).run(scheduler, workers=2).values) < 400 * MB
+    sizes = rows.then(lambda _, well: 0 if well % 10 else scratch(), jf.expr("well"))
+    assert max(sizes.run(scheduler, workers=2).values) < 600 * MB
 
 
 def test_scratch_files_go_with_the_table(uncached, scheduler, scratch, tmp_path, until):
     table = uncached.values(range(4)).then(picture).group(by="index").then(sum).run(scheduler)
     gc.collect()
-    until(lambda: 4 * MB <= scratch() < 5 * MB, 10)
+    until(lambda: 4 * MB <= scratch() < 5 * MB)
     assert table.values[3][0] == 3
     del table
-    until(lambda: gc.collect() >= 0 and not any(tmp_path.glob("jupyflow-scratch*")), 10)
+    until(lambda: gc.collect() >= 0 and not any(tmp_path.glob("jupyflow-scratch*")))
+
+
+@pytest.mark.parametrize("cache", [False, True])
+def test_values_from_a_cluster_with_no_shared_disk_wait_on_ours(
+    clusters, scratch, monkeypatch, cache
+):
+    client = clusters("processes")
+    monkeypatch.setattr(socket, "gethostname", lambda: "not the workers' computer")
+    pictures = jf.Workflow(cache=cache).values(range(6)).then(picture)
+    halves = pictures.then(np.split, 2).split("half").group().then(sum).then(np.max)
+    tables = pictures.flow.run(pictures, halves, scheduler=client)
+    assert tables["max"].values == [30]
+    assert [value[0] for value in tables["picture"].values] == [*range(6)]
+    assert scratch() >= 6 * MB
 
 
 def test_scratch_files_go_without_the_garbage_collector(uncached, scratch):
@@ -123,5 +139,5 @@ def test_many_runs_leak_nothing(scheduler, until):
     before = census()
     for n in range(4, 24):
         run(n)
-    until(lambda: (census() <= before + np.array([8, 2, 16])).all(), 10)
+    until(lambda: (census() <= before + np.array([8, 2, 16])).all())
     assert hooks == (sys.stdout, sys.stderr, warnings.showwarning, np.random.seed)

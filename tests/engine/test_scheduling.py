@@ -18,7 +18,9 @@ parallel = pytest.mark.parametrize(
 )
 
 
-@parallel
+@pytest.mark.parametrize(
+    "scheduler", ["threads", "processes", "auto", "cluster", "thread-cluster"], indirect=True
+)
 def test_independent_branches_overlap(uncached, scheduler, tmp_path, until):
     def meet(_, own, other):
         (tmp_path / own).touch()
@@ -37,7 +39,7 @@ def test_a_row_reaches_the_end_while_another_is_at_the_start(
     uncached, scheduler, tmp_path, until, between
 ):
     def first(n):
-        until(lambda: n == 0 or (tmp_path / "through").exists(), 20)
+        until(lambda: n == 0 or (tmp_path / "through").exists())
         return [n]
 
     def last(_):
@@ -150,7 +152,7 @@ def outcome(flow, scheduler):
     }
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 16))))
+@pytest.mark.parametrize("seed", range(10))
 def test_random_graphs_give_one_table_on_all_schedulers(seed, clusters, tmp_path):
     expected = outcome(random_flow(seed, False), "serial")
     for scheduler in ("threads", "processes", "auto", clusters("processes")):

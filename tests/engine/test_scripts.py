@@ -19,12 +19,10 @@ import jupyflow as jf
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 
 def step(n):
-    with open("calls", "a") as file:
-        print(n, file=file)
     time.sleep(0.06)
     if n >= 3:
         pathlib.Path(f"{os.getpid()}.begun").touch()
-        while not os.path.exists("open"):
+        while not any(name.endswith(".go") for name in os.listdir()):
             time.sleep(0.01)
     return n
 """
@@ -59,7 +57,7 @@ def script(tmp_path):
         return started[-1]
 
     yield start
-    (tmp_path / "open").touch()
+    (tmp_path / "now.go").touch()
     for process in started:
         process.kill()
         process.communicate(timeout=60)
@@ -98,15 +96,14 @@ def test_an_interrupt_ends_the_workers_and_keeps_finished_steps(
     script, tmp_path, until, where, send
 ):
     process = script(f"""
-        out = jf.Workflow(cache="cache").values(range(6)).then(lambda n: step(n) if n > 2 else
-            time.sleep(0.06) or n)
+        out = jf.Workflow(cache="cache").values(range(6)).then(step)
         try:
             out.run({where!r}, workers=2)
         except KeyboardInterrupt:
             import psutil
             pids = [int(path.stem) for path in pathlib.Path().glob("*.begun")]
             print([pid for pid in pids if pid != os.getpid() and psutil.pid_exists(pid)])
-        pathlib.Path("open").touch()
+        pathlib.Path("now.go").touch()
         table = out.run("serial")
         print(table.values, table.report["cached"].iloc[-1])
     """)
@@ -217,6 +214,6 @@ def test_a_kernel_works_on_after_an_interrupt(notebook, until):
     notebook.manager.interrupt_kernel()
     assert notebook.finish(cell) == "KeyboardInterrupt"
     assert all(map(is_gone, workers))
-    (notebook.folder / "open").touch()
+    (notebook.folder / "now.go").touch()
     until(lambda: notebook.run("print(1)") == "1\n")
     assert notebook.run('print(out.run("processes").values)') == "[0, 1, 2, 3, 4, 5]\n"
