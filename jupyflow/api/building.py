@@ -1,27 +1,21 @@
 """Turning the arguments of a call into a node, and refusing at once what cannot work."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
+from jupyflow.api.settings import check_callable, checked
 from jupyflow.data.annotations import bare
 from jupyflow.data.errors import GraphError, listing, suggestion
-from jupyflow.graph.arguments import Expr, Param, Sweep, Wire, Wired, expr, replacing
+from jupyflow.graph.arguments import Expr, Param, Sweep, Wire, Wired, replacing
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
 from jupyflow.graph.ports import Ports, name_of
-from jupyflow.planning.patterns import check_pattern
-from jupyflow.planning.selecting import chosen_values, count_of
-from jupyflow.planning.sources import cells_of
 from jupyflow.planning.sweeps import check_set
 
 
 def add_call(graph: Graph, func: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Wire:
-    _check_callable(func, "A node")
+    check_callable(func, "A node")
     return _add(graph, name_of(func), "call", args, kwargs, Ports.of(func))
 
 
@@ -57,7 +51,8 @@ def with_arguments(graph: Graph, node: Node, arguments: Mapping[str, Any]) -> No
             kwargs["values"] = {**kwargs["values"], bare(name): value}
         else:
             raise GraphError(
-                f"{node.name!r} has no parameter {name!r}.{suggestion(name, list(node.arguments))}\n"
+                f"{node.name!r} has no parameter {name!r}."
+                f"{suggestion(name, list(node.arguments))}\n"
                 f"It takes: {listing(node.arguments)}"
             )
     return _with(graph, node, tuple(args), kwargs)
@@ -73,7 +68,7 @@ def _with(graph: Graph, node: Node, args: tuple[Any, ...], kwargs: Mapping[str, 
         return node
     if not all(isinstance(value, Wire) for value in node.args):
         raise GraphError(f"The inputs of {node.name!r} must be outputs of the workflow.")
-    return replace(node, kwargs={name: _setting(node, name, v) for name, v in node.kwargs.items()})
+    return replace(node, kwargs={name: checked(node, name, v) for name, v in node.kwargs.items()})
 
 
 def _argument(graph: Graph, node: Node, value: Any) -> Any:
@@ -87,90 +82,14 @@ def _argument(graph: Graph, node: Node, value: Any) -> Any:
         nested = special is not value and not isinstance(special, Param)
         if nested and not (node.verb == "annotate" and isinstance(special, Expr)):
             raise GraphError(
-                f"{node.name!r} cannot take an output, a sweep or an expression inside a list, a dict or this verb.\n"
-                "Give each to a function as an argument of its own. To join outputs: flow.concat(...)"
+                f"{node.name!r} cannot take an output, a sweep or an expression there.\n"
+                "Only a function can, each as an argument of its own. "
+                "To join outputs: flow.concat(...)"
             )
         return special
 
     replacing(value, check)
     return value.wire if isinstance(value, Wired) else value
-
-
-def _setting(node: Node, name: str, value: Any) -> Any:
-    """Check one setting of a verb, and keep it safe from later changes."""
-    if isinstance(value, Param):
-        return value
-    if isinstance(value, Wire | Sweep) and (name != "table" or isinstance(value, Sweep)):
-        raise GraphError(f"{node.name!r} cannot take an output or a sweep as {name!r}.")
-    if (
-        name in ("data", "table")
-        and value is not None
-        and not isinstance(value, str | os.PathLike | Wire)
-    ):
-        cells_of(value[:0] if isinstance(value, pd.DataFrame) else value, node.name)
-        return (
-            value.copy()
-            if isinstance(value, pd.DataFrame)
-            else value
-            if isinstance(value, Mapping)
-            else [dict(line) for line in value]
-        )
-    if name == "items":
-        return _items(node, value)
-    if (
-        name in ("by", "over", "names", "keys", "on")
-        and isinstance(value, Iterable)
-        and not isinstance(value, str)
-    ):
-        return tuple(value)
-    if name == "pattern":
-        check_pattern(value, node.verb == "write")
-        if node.verb == "write" and node.kwargs["writer"] is write_by_suffix:
-            from jupyflow.formats.values import check_suffix
-
-            check_suffix(os.fspath(value))
-    elif name == "n":
-        count_of(node.name, value)
-    elif name == "expression" and value is not None and not isinstance(value, Expr):
-        if callable(value):
-            raise GraphError(
-                "where takes an expression as text. To choose rows by their value: .filter(func)"
-            )
-        expr(value)
-    elif name in ("func", "writer"):
-        _check_callable(value, f"The {name} of {node.name!r}")
-    elif name == "values" and node.verb == "where":
-        for column, chosen in value.items():
-            if replacing(chosen, lambda _: None) is chosen:
-                chosen_values(node.name, column, chosen)
-    return value
-
-
-def _items(node: Node, items: Any) -> Any:
-    if isinstance(items, str | bytes | pd.DataFrame) or not isinstance(items, Iterable):
-        raise GraphError(
-            f"{node.name!r} takes a list or a mapping, not a {type(items).__name__}.\n"
-            "For one row: flow.values([value]). For a DataFrame or a sheet: flow.table(...)"
-        )
-    if isinstance(items, Mapping):
-        return dict(items)
-    if isinstance(items, set | frozenset):
-        return sorted(items)
-    return items if isinstance(items, range | np.ndarray | pd.Series) else list(items)
-
-
-def _check_callable(func: Any, who: str) -> None:
-    if not callable(func):
-        raise GraphError(
-            f"{who} must be a function, not a {type(func).__name__}.\n"
-            "Give the function itself, without calling it: .then(func, sigma=2)"
-        )
-
-
-def write_by_suffix(path: Any, value: Any) -> None:
-    from jupyflow.formats.values import write_value
-
-    write_value(path, value)
 
 
 def put(graph: Graph, node: Node) -> None:
@@ -180,7 +99,8 @@ def put(graph: Graph, node: Node) -> None:
         if name not in inputs or name == next(iter(inputs)):
             raise GraphError(
                 f"{node.name!r} has no later input {name!r} to make optional."
-                f"{suggestion(name, list(inputs))}\nAfter the first, its inputs are: {listing(list(inputs)[1:])}"
+                f"{suggestion(name, list(inputs))}\n"
+                f"After the first, its inputs are: {listing(list(inputs)[1:])}"
             )
     if node.options.bypass and not inputs:
         raise GraphError(f"{node.name!r} has no input to pass on, so it cannot be bypassed.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 from jupyflow.api import building
 from jupyflow.api.plan import Plan
 from jupyflow.api.run import Run
+from jupyflow.api.settings import write_by_suffix
 from jupyflow.api.table import Table
 from jupyflow.data.annotations import bare, names_in
 from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggestion
@@ -183,7 +184,7 @@ class Output(Wired):
         Parameters
         ----------
         by
-            The annotations that members share. With neither this nor `over`, all rows are one group.
+            The annotations that members share. With neither this nor `over`, there is one group.
         over
             The keys to merge; members share all others. Sweeps stay apart unless named here.
         partial
@@ -228,9 +229,7 @@ class Output(Wired):
         >>> notes.write("notes/{well}.txt", root=getfixture("tmp_path")).run().values[0].name
         'A1.txt'
         """
-        return self._verb(
-            "write", pattern=pattern, writer=writer or building.write_by_suffix, root=root
-        )
+        return self._verb("write", pattern=pattern, writer=writer or write_by_suffix, root=root)
 
     def match(
         self,
@@ -253,13 +252,14 @@ class Output(Wired):
         cross
             Whether to run every combination that agrees.
         conflicts
-            What becomes of an annotation in which inputs differ: "drop", "first", "last" or "merge".
+            For an annotation in which inputs differ: "drop", "first", "last" or "merge".
 
         Examples
         --------
         >>> import jupyflow as jf
         >>> flow = jf.Workflow()
-        >>> flow.values([2, 3]).then(pow, flow.values([1, 2], key="k")).match(cross=True).run().values
+        >>> powers = flow.values([2, 3]).then(pow, flow.values([1, 2], key="k"))
+        >>> powers.match(cross=True).run().values
         [2, 4, 3, 9]
         """
         if self._node.verb != "call":

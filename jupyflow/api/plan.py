@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import BLANK
 from jupyflow.data.errors import UnknownNameError, counted, listing
 from jupyflow.engine.accounts import Account
@@ -51,7 +52,7 @@ class Plan:
         return [r.text for a in self._accounts for r in a.left_out if r.cause == "unmatched"]
 
     def pairs(self, node: str) -> pd.DataFrame:
-        """Give the steps of a node with several inputs: the keys of the row that each input gives."""
+        """Give the steps of a node with several inputs: the keys of each input's row."""
         matching = {account.name: account for account in self._accounts if account.partners}
         if node not in matching:
             raise UnknownNameError(
@@ -103,13 +104,10 @@ class Plan:
 def _pairs(account: Account, limit: int | None) -> list[list[str]]:
     assert account.layout is not None
     return [
-        [
-            layout.annotations.label(picks[row])
-            if picks[row] >= 0
-            else "None"
-            if picks[row] == BLANK
-            else "?"
-            for layout, picks in account.partners.values()
-        ]
+        [_partner(layout.annotations, picks[row]) for layout, picks in account.partners.values()]
         for row in np.flatnonzero(account.layout.live)[:limit]
     ]
+
+
+def _partner(annotations: Annotations, row: int) -> str:
+    return "None" if row == BLANK else annotations.label(row)

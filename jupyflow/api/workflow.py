@@ -10,6 +10,7 @@ from jupyflow.api import building
 from jupyflow.api.output import Names, Output, PathLike
 from jupyflow.api.plan import Plan
 from jupyflow.api.run import Job, Run
+from jupyflow.api.settings import check_params
 from jupyflow.api.table import Table
 from jupyflow.cache.store import default_folder
 from jupyflow.data.errors import GraphError
@@ -111,15 +112,18 @@ class Workflow:
         """
         return Output(self, building.add_call(self.graph, func, args, kwargs))
 
-    def concat(self, *outs: Output, key: str | Param | None = None) -> Output:
+    def concat(self, *outs: Output | Sequence[Output], key: str | Param | None = None) -> Output:
         """Join the rows of several outputs. `key` adds a key that names each row's source.
 
         Examples
         --------
         >>> flow = Workflow()
-        >>> flow.concat(flow.values([1]).named("a"), flow.values([2]).named("b"), key="from").run()[1]
+        >>> a, b = flow.values([1]).named("a"), flow.values([2]).named("b")
+        >>> flow.concat(a, b, key="from").run()[1]
         Row(2, index=0, from='b')
         """
+        if len(outs) == 1 and isinstance(outs[0], list | tuple):
+            outs = tuple(outs[0])
         if not outs:
             raise GraphError("concat needs at least one output.")
         return self._verb("concat", *outs, key=key)
@@ -223,6 +227,8 @@ class Workflow:
         targets = list(dict.fromkeys(map(self._wire, outs))) or [
             Wire(n.id) for n in self.graph.ends()
         ]
+        nodes = self.graph.upstream(wire.node for wire in targets)
+        check_params(nodes, {**self.graph.params, **(params or {})})
         if force is True:
             forced = set(self.graph.nodes)
         else:

@@ -87,7 +87,7 @@ class Levels:
         if self.numeric:
             order: Any = np.argsort(self.values)
         else:
-            keys = [natural_key(meaning(value)) + (str(value),) for value in self.values]
+            keys = [(*natural_key(meaning(value)), str(value)) for value in self.values]
             order = sorted(range(len(keys)), key=keys.__getitem__)
         ranks = np.empty(len(self.values), np.intp)
         ranks[order] = np.arange(len(ranks))

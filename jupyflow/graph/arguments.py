@@ -1,7 +1,7 @@
 """The arguments of a node that are more than a plain value: wires, sweeps, expressions, params."""
 
 import ast
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, ValuesView
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -13,10 +13,11 @@ import pandas as pd
 from jupyflow.data.annotations import bare
 from jupyflow.data.errors import GraphError, InputError
 from jupyflow.data.sheets import is_sheet
-from jupyflow.data.spelling import is_annotation
+from jupyflow.data.spelling import as_annotation, is_annotation, natural_key
 
 MAX_EXPRESSION = 10_000  # characters
 MAX_SWEEP = 1_000_000  # values
+_SEVERAL = (list, tuple, range, np.ndarray, pd.Series, pd.Index, Iterator, KeysView, ValuesView)
 
 
 @dataclass(frozen=True)
@@ -143,10 +144,13 @@ def sweep(*values: Any, name: str | None = None, sheet: str | None = None) -> Sw
         if isinstance(only, Wired | Param) or (isinstance(only, str | PathLike) and is_sheet(only)):
             return Sweep(source=only, name=name, sheet=sheet)
         if isinstance(only, pd.DataFrame):
-            values = tuple(only.to_dict("records"))
+            named = [level for level in only.index.names if level is not None and level not in only]
+            values = tuple((only.reset_index(named) if named else only).to_dict("records"))
         elif isinstance(only, Mapping):
             labels, values = tuple(only), tuple(only.values())
-        elif isinstance(only, list | tuple | range | np.ndarray | pd.Series | pd.Index | Iterator):
+        elif isinstance(only, set | frozenset) and all(map(is_annotation, only)):
+            values = _elements(sorted(only, key=lambda value: natural_key(as_annotation(value))))
+        elif isinstance(only, _SEVERAL):
             values = _elements(only)
     if not values:
         raise GraphError("jf.sweep needs at least one value.")

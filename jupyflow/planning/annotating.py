@@ -63,7 +63,7 @@ def _sheet(scene: Scene, node: Node, table: Any) -> Sheet:
 
 
 def _columns(scene: Scene, node: Node, table: Any) -> dict[str, Column]:
-    cells = cells_of(table, node.name, scene, scene.resolved(node.kwargs["sheet"]))
+    cells = cells_of(table, node.name, scene.resolved(node.kwargs["sheet"]))
     return {bare(name): column_of(column, name, node.name) for name, column in cells.items()}
 
 

@@ -94,7 +94,7 @@ class _Call:
             self.given[name] = layout.slots
             return layout
         self.pairing = Pairing(self.node.name, self.inputs, self.node.match, self.scene.final)
-        self.zipped = zip_groups(self.scene, self.node, self.pairing)
+        self.zipped = zip_groups(self.scene, self.node, self.pairing, self.inputs)
         nothing = self.scene.constant(self.node, "no partner", None)
         for name, layout in self.inputs.items():
             picks = self.pairing.picks[name]

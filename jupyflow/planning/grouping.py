@@ -1,6 +1,7 @@
 """Making one row of many."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -184,7 +185,7 @@ def gathered(
     def memberships(new: Indices) -> list[actions.Membership]:
         at, sizes = segments(starts, new)
         theirs, bounds = annotations.take(members[at]), starts_of(sizes).tolist()
-        return [actions.Membership(theirs, a, b) for a, b in zip(bounds, bounds[1:], strict=False)]
+        return [actions.Membership(theirs, a, b) for a, b in pairwise(bounds)]
 
     first_inputs = scene.constants((operation, "members"), identities, memberships)
     made, _ = scene.slots.intern(operation, len(rows), lambda: identities)

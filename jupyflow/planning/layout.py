@@ -6,7 +6,7 @@ marker may have UNKNOWN annotations, and then stands for all the rows that it mi
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ from jupyflow.data.column import BLANK, UNKNOWN, Column, Indices, Mask, aligned
 from jupyflow.data.errors import MatchError, listing, suggestion
 from jupyflow.data.hashing import Hashes
 from jupyflow.data.spelling import Annotation
+
+States: TypeAlias = NDArray[np.int8]
 
 # The states of a row. Where rows meet in a step, the highest wins.
 LIVE = 0  # it has a slot
@@ -46,7 +48,7 @@ class Groups:
 @dataclass(frozen=True, eq=False)
 class Layout:
     annotations: Annotations
-    state: NDArray[np.int8]
+    state: States
     doubt: NDArray[np.int8]
     slots: Indices  # means something for live rows only
     sweeps: Mapping[str, object] = field(default_factory=dict)  # the sweep behind a column
@@ -127,15 +129,16 @@ class Layout:
     def column(self, name: str, user: str, final: bool, rows: str = "its rows") -> Column:
         """Give the column that a node asks for, or say why there is none.
 
-        Until the plan is `final`, a step that has not run may yet add it.
+        A step that has not run may yet add it. Once the plan is `final`, the steps that have run
+        speak for the others.
         """
         if name in self.columns:
             return self.columns[name]
         if not final and name in self.dropped and self.doubting(MAY_GO).any():
             raise Undecided
-        if self.extensible and not (self.state <= PENDING).any():
-            return self.absent()
-        if not final and self.doubting(OPEN).any():
+        open_ = self.doubting(OPEN)
+        closed = (self.state <= PENDING) & ~open_
+        if (self.extensible and not closed.any()) or (not final and open_.any()):
             return self.absent()
         names = self.annotations.names
         cause = self.dropped.get(name) or (

@@ -13,6 +13,7 @@ from jupyflow.planning.joining import Comparison
 from jupyflow.planning.layout import HOLLOW, REMOVED, Layout, any_unknown, is_among
 from jupyflow.planning.roles import Role
 
+MEETING = "\0meeting"  # the column that tells in which step the members of groups meet
 _SHOWN = 5
 _LIKENESSES = (
     ("only in case", str.casefold),
@@ -26,6 +27,7 @@ def no_partner(
     node: str, ours: Role, theirs: Role, compared: Sequence[str], rows: Annotations, cause: str
 ) -> str:
     """Describe rows of one input that have no partner in another."""
+    compared = rows.keys if MEETING in compared else compared
     labels = some_rows(rows, compared)
     if cause == "skipped":
         return (
@@ -70,9 +72,10 @@ def near_misses(rows: Annotations, who: str, layout: Layout, compared: Sequence[
                     return [f"{who} has {shown}={_quoted(close)}, which differs {words}."]
         if unmet:
             absent.append(f"{who} has {shown}: {listing(map(_quoted, values), 8)}.")
-    return absent[:2] or [
-        f"The nearest in {who} is {layout.annotations.label(_nearest(ours, there, usable), compared)}."
-    ]
+    if absent:
+        return absent[:2]
+    nearest = layout.annotations.label(_nearest(ours, there, usable), compared)
+    return [f"The nearest in {who} is {nearest}."]
 
 
 def _nearest(ours: list[Column], there: list[Column], usable: Mask) -> int:

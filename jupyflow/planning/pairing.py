@@ -1,41 +1,23 @@
 """Matching: one row from each input for every step.
 
-The driver's rows are joined with one input after another. A row has several partners only where an
-input brings new keys, as a sweep or a cross product does.
+The driver's rows are joined with one input after another. Then every row that got no step is
+accounted for, so that nothing is lost by accident.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from jupyflow.data.annotations import Annotations
-from jupyflow.data.column import BLANK, UNKNOWN, Column, Indices, Mask
+from jupyflow.data.column import UNKNOWN, Column, Indices, Mask
 from jupyflow.data.errors import counted
 from jupyflow.graph.node import Match
 from jupyflow.planning import mismatches
-from jupyflow.planning.joining import Comparison, combine, distinct
-from jupyflow.planning.layout import (
-    HOLLOW,
-    LIVE,
-    MAY_GO,
-    PENDING,
-    REMOVED,
-    Layout,
-    any_unknown,
-    is_among,
-)
+from jupyflow.planning.joining import Comparison
+from jupyflow.planning.layout import HOLLOW, LIVE, MAY_GO, PENDING, REMOVED, Layout, is_among
+from jupyflow.planning.partners import Partners
 from jupyflow.planning.roles import Role, assign_roles
-from jupyflow.planning.steps import LeftOut, mask_of
-
-
-@dataclass
-class _Joined:
-    """What joining one input found. `missing` is by step, and the rest by row of the input."""
-
-    missing: Mask
-    unused: Mask
-    excused: Mask
+from jupyflow.planning.steps import Cause, LeftOut, mask_of
 
 
 class Pairing:
@@ -53,12 +35,14 @@ class Pairing:
         self.columns = {name: rows.columns[name] for name in self.driver.offers}
         self.state, self.doubt = rows.state, rows.doubt
         self.picks: dict[str, Indices] = {self.driver.name: np.arange(len(rows))}
-        self._joined: dict[str, _Joined] = {}
+        self.left_out: list[LeftOut] = []
+        self.checks: dict[str, Mask] = {}  # rows with no step, which a filter may yet remove
+        self._missing: dict[str, Mask] = {}  # the steps that lack a partner in each input
+        self._unused: dict[str, Mask] = {}  # the rows of each input that no step gets
+        self._excused: dict[str, Mask] = {}  # the same, but for a reason
         for role in self.roles.values():
             if not role.drives:
                 self._join(role)
-        self.left_out: list[LeftOut] = []
-        self.checks: dict[str, Mask] = {}
         self._account()
 
     @property
@@ -71,205 +55,151 @@ class Pairing:
         found = mask_of(picks[mask], len(role.layout))
         unsure = mask & (self.state == PENDING)
         if not role.drives and unsure.any():
-            comparison = self._comparison(role, (*role.compared, *role.new_keys)).flipped()
+            names = (*role.compared, *role.new_keys)
+            comparison = Comparison(
+                [role.layout.columns[n] for n in names], [self.columns[n] for n in names]
+            )
             found |= comparison.left_among(role.layout.state < HOLLOW, unsure)
         return found
 
-    def _comparison(self, role: Role, names: tuple[str, ...]) -> Comparison:
-        return Comparison([self.columns[n] for n in names], [role.layout.columns[n] for n in names])
-
     def _join(self, role: Role) -> None:
-        theirs, count = role.layout, len(self.state)
-        comparison = self._comparison(role, role.compared)
-        wild = any_unknown([self.columns[name] for name in role.compared], count)
-        wild_there = any_unknown([theirs.columns[name] for name in role.compared], len(theirs))
-        state_there = np.maximum(theirs.state, wild_there * np.int8(PENDING))
-        rows, twin, leader = _candidates(role, state_there)
+        partners = Partners(role, self.columns, len(self.state))
+        self._check_twins(partners)
+        self._sort_idle_rows(partners)
+        steps, picks, key_rows = partners.for_every_step()
+        self._take(steps)
+        wild = partners.wild[steps]
+        alone = (picks == UNKNOWN) & ~wild
+        if not role.lookup:
+            away = alone & _outside_pins(role.layout, self.columns, role.compared, len(steps))
+            self._mark(away, REMOVED)
+            alone &= ~away
+        # What a missing partner would have told will never be known, so it is not waited for.
+        self._mark(wild & ~self._lost(), PENDING)
+        self._missing[role.name] = alone
+        self._adopt(partners, picks, key_rows)
 
-        left, right = comparison.pairs(np.flatnonzero(~wild), rows[~wild_there[rows]])
-        self._check_twins(role, left, right, twin)
-        used = mask_of(right, len(theirs))[leader]
-        if (maybe := rows[wild_there[rows]]).size:
-            lonely = ~wild & (
-                bool(role.new_keys) | ~mask_of(left[state_there[right] < HOLLOW], count)
-            )
-            more = comparison.pairs(np.flatnonzero(lonely), maybe, one=not role.new_keys)
-            kept = bool(role.new_keys) | ~mask_of(more[0], count)[left]
-            left, right = np.append(left[kept], more[0]), np.append(right[kept], more[1])
-        if role.lookup or role.optional:  # where a removed partner is a missing one
-            kept = mask_of(left[state_there[right] < HOLLOW], count)[left]
-            left, right = left[kept], right[kept]
+    def _lost(self) -> Mask:
+        found = np.zeros(len(self.state), bool)
+        for missing in self._missing.values():
+            found |= missing
+        return found
 
-        idle = ~used & (state_there <= PENDING)
-        excused = idle & self._pinned_away(role)
-        markers = (wild | (state_there == PENDING).any()) & (self.state != HOLLOW)
-        open_ = comparison.flipped().left_among(idle, markers & (self.state <= PENDING))
-        excused |= comparison.flipped().left_among(idle & ~open_, wild & markers)
-        alone = np.flatnonzero(~mask_of(left, count))
-        away = _outside_pins(theirs, self.columns, role.compared, count)
-        away &= not (role.lookup or role.optional)
-        self._joined[role.name] = _Joined(wild, idle & ~excused & ~open_, excused)
+    def _sort_idle_rows(self, partners: Partners) -> None:
+        """Tell which of the rows with no step may yet get one, which are excused, and the rest."""
+        name = partners.role.name
+        idle = ~partners.used & (partners.state <= PENDING)
+        unsure = partners.wild | (partners.state == PENDING).any()
+        awaited = partners.rows_for(idle, unsure & (self.state <= PENDING))
+        excused = partners.rows_for(idle & ~awaited, partners.wild & (self.state != HOLLOW))
+        self._excused[name] = excused | (idle & self._pinned_away(partners.role))
+        self._unused[name] = idle & ~awaited & ~self._excused[name]
 
-        filler = np.full(len(alone), UNKNOWN)
-        if role.optional:
-            alone, filler = _for_each_sweep(role, alone, wild)
-        left = np.append(left, alone)
-        key_rows = np.append(right, filler)
-        right = np.append(right, np.where(role.optional & ~wild[alone], BLANK, UNKNOWN))
-        if len(left) != count or (left != np.arange(count)).any():
-            order = np.argsort(left, kind="stable")
-            left, right, key_rows = left[order], right[order], key_rows[order]
-            self._take(left)
-        wild, away = wild[left], away[left]
-        self._joined[role.name].missing = (right == UNKNOWN) & ~wild & ~away
-        self._adopt(role, right, key_rows, state_there, twin)
-        self._mark((right == UNKNOWN) & away, REMOVED)
-        self._mark(wild, PENDING)
-
-    def _adopt(
-        self, role: Role, picks: Indices, key_rows: Indices, state_there: np.ndarray, twin: Indices
-    ) -> None:
+    def _adopt(self, partners: Partners, picks: Indices, key_rows: Indices) -> None:
         """Give the steps their partners' states and keys."""
-        theirs = role.layout
+        role, theirs = partners.role, partners.role.layout
+        nothing = np.zeros(2, np.int8)  # for BLANK and UNKNOWN
+        doubt = np.append(theirs.doubt, nothing)[picks]
         self.picks[role.name] = picks
-        self.state = np.maximum(
-            self.state, np.append(state_there, [LIVE, LIVE]).astype(np.int8)[picks]
-        )
-        doubt = np.append(theirs.doubt, [0, 0]).astype(np.int8)[picks]
+        self.state = np.maximum(self.state, np.append(partners.state, nothing)[picks])
         self.doubt = self.doubt | doubt
-        self._mark(np.append(twin >= 0, [False, False])[picks], PENDING)
+        self._mark(np.append(partners.twin >= 0, [False, False])[picks], PENDING)
         if role.optional:
             self._mark(doubt & MAY_GO != 0, PENDING)
         for name in role.offers:
             if name not in self.columns:
-                self.columns[name] = theirs.columns[name].spread(
-                    key_rows if name in role.new_keys else picks
-                )
+                self.columns[name] = theirs.columns[name].spread(picks)
         for name in role.new_keys:
             self.columns[name] = theirs.columns[name].spread(key_rows)
         self.keys += role.new_keys
 
     def _take(self, rows: Indices) -> None:
-        if len(rows) == len(self.state) and (rows == np.arange(len(rows))).all():
+        if len(rows) == len(self.state):  # every step is there, in order, so each is there once
             return
         self.state, self.doubt = self.state[rows], self.doubt[rows]
         self.columns = {name: column.take(rows) for name, column in self.columns.items()}
         self.picks = {name: picks[rows] for name, picks in self.picks.items()}
-        for joined in self._joined.values():
-            joined.missing = joined.missing[rows]
+        self._missing = {name: missing[rows] for name, missing in self._missing.items()}
 
     def _mark(self, rows: Mask, state: int) -> None:
         if rows.any():
             self.state = np.maximum(self.state, rows * np.int8(state))
             self.doubt = self.doubt | rows * np.int8(MAY_GO)
 
-    def _pinned_away(self, role: Role) -> Mask:
-        found = np.zeros(len(role.layout), bool)
-        for name in self.picks:
-            layout = self.roles[name].layout
-            compared = tuple(c for c in role.compared if c in self.roles[name].offers)
-            found |= _outside_pins(layout, role.layout.columns, compared, len(found))
+    def _sure(self) -> Mask:
+        found: Mask = (self.state == LIVE) & (self.doubt & MAY_GO == 0)
         return found
 
-    def _check_twins(self, role: Role, left: Indices, right: Indices, twin: Indices) -> None:
+    def _pinned_away(self, role: Role) -> Mask:
+        found = np.zeros(len(role.layout), bool)
+        for earlier in (self.roles[name] for name in self.picks):
+            compared = (name for name in role.compared if name in earlier.offers)
+            found |= _outside_pins(earlier.layout, role.layout.columns, compared, len(found))
+        return found
+
+    def _check_twins(self, partners: Partners) -> None:
+        role, left, right, twin = partners.role, partners.left, partners.right, partners.twin
         if (twin >= 0).any():
-            sure = role.layout.live & (role.layout.doubt & MAY_GO == 0)
-            here = (self.state == LIVE) & (self.doubt & MAY_GO == 0)
-            clash = here[left] & (twin[right] >= 0) & sure[right] & sure[twin[right]]
+            sure = (partners.state == LIVE) & (role.layout.doubt & MAY_GO == 0)
+            clash = self._sure()[left] & (twin[right] >= 0) & sure[right] & sure[twin[right]]
             for at in np.flatnonzero(clash)[:1]:
                 both = [right[at], twin[right[at]]]
                 raise mismatches.two_partners(self.node, self.annotations, left[at], role, both)
 
     def _account(self) -> None:
-        """Explain every row that has no step: nothing is lost by accident."""
-        cause = "skipped" if self.match.unmatched == "skip" else "unmatched"
-        sure = (self.state == LIVE) & (self.doubt & MAY_GO == 0)
-        before = self.state
-        lost = np.zeros(len(sure), bool)
-        for name, joined in self._joined.items():
-            role = self.roles[name]
-            if (missing := joined.missing & sure).any():
-                picks = self.picks[self.driver.name]
-                firsts = np.flatnonzero(missing)[np.unique(picks[missing], return_index=True)[1]]
-                rows = self.annotations.take(firsts)
-                text = mismatches.no_partner(
-                    self.node, self.driver, role, role.compared, rows, cause
-                )
-                self.left_out.append(LeftOut(cause, self.driver.name, rows, text))  # type: ignore[arg-type]
-            lost |= missing
-            self._mark(joined.missing & ~sure, PENDING)
-            unsure = (role.layout.state == PENDING) | role.layout.doubting(MAY_GO)
-            unused = joined.unused & role.layout.live & ~unsure
-            if role.lookup:
-                self._note("unused", role, unused | (joined.excused & role.layout.live))
-                continue
-            self.checks[name] = joined.unused & ~unused
-            if unused.any():
-                rows = role.layout.annotations.take(unused)
-                text = mismatches.no_partner(
-                    self.node, role, self.driver, role.compared, rows, cause
-                )
-                self.left_out.append(LeftOut(cause, name, rows, text))  # type: ignore[arg-type]
-        if (before == REMOVED).any() or any(j.excused.any() for j in self._joined.values()):
-            self._note_removed(before)
-        self._mark(lost, REMOVED)
+        sure, lost = self._sure(), self._lost()
+        for name, missing in self._missing.items():
+            self._note_missing(self.roles[name], missing & sure)
+            self._note_unused(self.roles[name])
+        if (self.state == REMOVED).any() or any(rows.any() for rows in self._excused.values()):
+            for role in self.roles.values():
+                if not role.lookup:
+                    self._note_removed(role)
+        self._mark(lost & ~sure, PENDING)
+        self._mark(lost & sure, REMOVED)
 
-    def _note_removed(self, state: np.ndarray) -> None:
-        for name, role in self.roles.items():
-            if not role.lookup:
-                picks, size = self.picks[name], len(role.layout)
-                gone = mask_of(picks[state == REMOVED], size) & ~mask_of(
-                    picks[state < HOLLOW], size
-                )
-                if name in self._joined:
-                    gone |= self._joined[name].excused
-                self._note("removed", role, gone & role.layout.live)
+    def _note_missing(self, role: Role, missing: Mask) -> None:
+        if missing.any():
+            _, firsts = np.unique(self.picks[self.driver.name][missing], return_index=True)
+            rows = self.annotations.take(np.flatnonzero(missing)[firsts])
+            self._note_unmatched(self.driver, role, role.compared, rows)
 
-    def _note(self, cause: str, role: Role, rows: Mask) -> None:
-        if count := int(np.count_nonzero(rows)):
+    def _note_unused(self, role: Role) -> None:
+        layout, idle = role.layout, self._unused[role.name]
+        unused = idle & layout.live & ~layout.doubting(MAY_GO)
+        if role.lookup:
+            self._note("unused", role, unused | (self._excused[role.name] & layout.live))
+            return
+        self.checks[role.name] = idle & ~unused
+        if unused.any():
+            self._note_unmatched(role, self.driver, role.compared, layout.annotations.take(unused))
+
+    def _note_unmatched(
+        self, ours: Role, theirs: Role, compared: tuple[str, ...], rows: Annotations
+    ) -> None:
+        cause: Cause = "skipped" if self.match.unmatched == "skip" else "unmatched"
+        text = mismatches.no_partner(self.node, ours, theirs, compared, rows, cause)
+        self.left_out.append(LeftOut(cause, ours.name, rows, text))
+
+    def _note_removed(self, role: Role) -> None:
+        picks, size = self.picks[role.name], len(role.layout)
+        gone = mask_of(picks[self.state == REMOVED], size)
+        gone &= ~mask_of(picks[self.state < HOLLOW], size)
+        gone |= self._excused.get(role.name, False)
+        self._note("removed", role, gone & role.layout.live)
+
+    def _note(self, cause: Cause, role: Role, mask: Mask) -> None:
+        if len(rows := role.layout.annotations.take(np.flatnonzero(mask))):
             why = "which no step uses" if cause == "unused" else "whose partner was removed"
-            text = f"{self.node!r} left out {counted(count, 'row')} of {role.name!r}, {why}."
-            self.left_out.append(
-                LeftOut(cause, role.name, role.layout.annotations.take(rows), text)
-            )  # type: ignore[arg-type]
-
-
-def _candidates(role: Role, state: np.ndarray) -> tuple[Indices, Indices, Indices]:
-    """Keep one of the rows that look alike to the match, a live one if there is one.
-
-    Also give each row's twin, another row that may have a value, and the row that stands for it.
-    """
-    layout = role.layout
-    names = (*role.compared, *role.new_keys)
-    ids, count = combine([layout.columns[name].ids() for name in names], len(layout))
-    twin, leader = np.full(len(layout), -1), np.arange(len(layout))
-    rows = np.flatnonzero(state != HOLLOW)
-    if state.any() or np.bincount(ids, minlength=1).max() > 1:
-        rows = rows[np.lexsort([layout.doubt[rows] & MAY_GO, state[rows]])]
-        firsts, place = distinct(ids[rows], count)
-        leader[rows] = rows[firsts][place]
-        others = rows[(leader[rows] != rows) & (state[rows] <= PENDING)][::-1]
-        twin[leader[others]] = others
-        rows = np.sort(rows[firsts]) if role.new_keys else rows[firsts]
-    return rows, twin, leader
+            text = f"{self.node!r} left out {counted(len(rows), 'row')} of {role.name!r}, {why}."
+            self.left_out.append(LeftOut(cause, role.name, rows, text))
 
 
 def _outside_pins(
-    pinned: Layout, columns: Mapping[str, Column], compared: tuple[str, ...], length: int
+    pinned: Layout, columns: Mapping[str, Column], compared: Iterable[str], length: int
 ) -> Mask:
     found = np.zeros(length, bool)
     for name in compared:
         if name in pinned.pins:
             found |= ~is_among(columns[name], pinned.pins[name]) & ~columns[name].unknown
     return found
-
-
-def _for_each_sweep(role: Role, alone: Indices, wild: Mask) -> tuple[Indices, Indices]:
-    """Repeat the rows that lack an optional partner, for each value of the sweeps that it brings."""
-    layout = role.layout
-    columns = [layout.columns[name] for name in role.new_keys]
-    rows = np.flatnonzero((layout.state < HOLLOW) & ~any_unknown(columns, len(layout)))
-    if not columns or not len(rows) or not set(role.new_keys) <= set(layout.sweeps):
-        return alone, np.where(wild[alone], UNKNOWN, BLANK)
-    samples = rows[distinct(*combine([column.ids()[rows] for column in columns], len(rows)))[0]]
-    return np.repeat(alone, len(samples)), np.tile(samples, len(alone))

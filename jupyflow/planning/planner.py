@@ -5,7 +5,7 @@ the rows that hang on it are pending, and the run asks for a new plan as such st
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,11 @@ from jupyflow.graph.arguments import Wire
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
 from jupyflow.planning import annotating, calls, grouping, reshaping, selecting, sources, writing
+from jupyflow.planning.joining import segments
 from jupyflow.planning.layout import FAILED, MAY_GO, OPEN, PENDING, Undecided
 from jupyflow.planning.scene import Scene
-from jupyflow.planning.steps import Planned, Steps, no_needs
+from jupyflow.planning.slots import Slots, Status
+from jupyflow.planning.steps import Planned, Steps, mask_of, no_needs
 
 _VERBS: Mapping[str, Callable[[Scene, Node], Planned]] = {
     **dict.fromkeys(("files", "values", "table"), sources.plan_source),
@@ -69,6 +71,7 @@ class Planner:
                 self._ports.setdefault(wire.node, []).append(wire.port)
         for node in self.nodes:
             _check_finished(node)
+            self.scene.sources.append((node.name, sources.sheets_read_by(self.scene, node)))
 
     def plan(self, final: bool = False, everything: bool = False) -> Plan:
         """Plan as far as is known. `everything` asks for all rows, not just the results' own."""
@@ -90,7 +93,30 @@ class Planner:
                     planned = Planned(None, no_needs)
                 parts[Wire(node.id, port)] = planned
                 scene.layouts[Wire(node.id, port)] = planned.layout
-        return _Demand(scene, parts, list(parts) if everything else self.targets).plan()
+        targets = list(parts) if everything else self.targets
+        plan = _Demand(scene, parts, targets).plan()
+        if any(planned.may_need for planned in parts.values()):
+            whole = {w: replace(p, needs=p.may_need or p.needs) for w, p in parts.items()}
+            later = _Demand(scene, whole, targets).plan()
+            plan = replace(plan, kept=np.append(plan.kept, _spare(scene.slots, plan, later)))
+        return plan
+
+
+def _spare(slots: Slots, now: Plan, later: Plan) -> Indices:
+    """Find the values that are made now in any case, and that a later plan may read again."""
+    at_hand = slots.held[: slots.count]
+    at_hand = at_hand | _reached(slots, now, at_hand)
+    return np.flatnonzero(_reached(slots, later, at_hand) & at_hand)
+
+
+def _reached(slots: Slots, plan: Plan, at_hand: Mask) -> Mask:
+    """Follow what a plan wants upstream, as far as the values that are at hand."""
+    unrun = plan.run[slots.status[plan.run] == Status.TODO]
+    wanted = mask_of(np.append(plan.kept, unrun), slots.count)
+    for steps in reversed(list(plan.steps())):
+        chosen = np.flatnonzero(wanted[steps.slots] & ~at_hand[steps.slots])
+        wanted[steps.inputs[segments(steps.starts, chosen)[0]]] = True
+    return wanted
 
 
 def _check_finished(node: Node) -> None:

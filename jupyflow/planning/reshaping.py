@@ -20,7 +20,7 @@ from jupyflow.planning.uniqueness import unique
 
 
 def plan_split(scene: Scene, node: Node) -> Planned:
-    """Give each row's pieces, and a marker that stands for them until its step has run."""
+    """Give each row's pieces, after a marker that stands for them until its step has run."""
     (wire,), key = node.args, bare(scene.settings(node)["key"])
     given = scene.layout(wire)
     _check_new_key(node, key, [given])
@@ -35,7 +35,7 @@ def plan_split(scene: Scene, node: Node) -> Planned:
     counts[done] += sizes
     check_size(int(counts.sum()))
     origin = np.repeat(np.arange(len(given)), counts)
-    pieces = spans(starts_of(counts)[:-1][done], sizes)
+    pieces = spans(starts_of(counts)[:-1][done] + 1, sizes)
 
     parents = parents.marking(done, HOLLOW).marking(parents.live, PENDING)
     unsplit = parents.state == PENDING

@@ -30,6 +30,7 @@ class Seeded(Stored):
     @staticmethod
     def like(generator: Any) -> "Seeded":
         """Take a generator's kind and its present state, without drawing from it."""
+        state: object
         bits = None
         if isinstance(generator, random.Random):
             state = generator.getstate()

@@ -1,16 +1,17 @@
 """The verbs that choose rows: where, filter, head and top."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jupyflow.data.annotations import Annotations, bare, names_in
-from jupyflow.data.column import UNKNOWN, Column, Mask, aligned
+from jupyflow.data.column import UNKNOWN, Column, Indices, Mask, Objects, aligned, objects
 from jupyflow.data.errors import GraphError, MatchError, listing, suggestion
 from jupyflow.data.spelling import Annotation, as_annotation, meaning
-from jupyflow.graph.arguments import Expr, expr
+from jupyflow.graph.arguments import Expr, Wire, expr
 from jupyflow.graph.node import Node
 from jupyflow.planning import actions
 from jupyflow.planning.expressions import evaluate, waiting_for
@@ -19,7 +20,6 @@ from jupyflow.planning.joining import starts_of
 from jupyflow.planning.layout import (
     FAILED,
     HOLLOW,
-    LIVE,
     MAY_GO,
     OPEN,
     PENDING,
@@ -31,7 +31,7 @@ from jupyflow.planning.layout import (
 )
 from jupyflow.planning.scene import Scene
 from jupyflow.planning.slots import Status
-from jupyflow.planning.steps import Operation, Planned, mask_of, same_rows, taken_from
+from jupyflow.planning.steps import Operation, Planned, Steps, mask_of, same_rows, taken_from
 
 _SEVERAL = (
     list,
@@ -130,82 +130,109 @@ def count_of(node: str, n: Any) -> int:
 
 
 def plan_head(scene: Scene, node: Node) -> Planned:
+    """Keep the first rows. Markers beyond them go too, so their steps need never run."""
     (wire,) = node.args
     given = scene.layout(wire)
     n = min(count_of(node.name, scene.settings(node)["n"]), 2**31)
-    there = given.state <= FAILED
-    unsure = given.doubting(MAY_GO)
+    there, unsure = given.state <= FAILED, given.doubting(MAY_GO)
     many = unsure & any_unknown([given.columns[key] for key in given.keys], len(given))
     fewest_before = starts_of(there & ~unsure)[:-1]
-    most_before = starts_of(there + many * n)[:-1]
-    out = there & (fewest_before >= n)
-    layout = given.marking(out, REMOVED).marking(there & (most_before >= n) & ~out, PENDING)
+    out = fewest_before >= n
+    undecided = (starts_of(there + many * n)[:-1] >= n) & ~out & (given.state != REMOVED)
+    layout = given.but(state=np.where(undecided, np.int8(PENDING), given.state))
+    layout = layout.marking(undecided, PENDING).marking(out, REMOVED)
+    trying = _worth_trying(given, unsure & ~out, 1 if many.any() else n - fewest_before)
 
-    # Only as many rows are tried as could fill the head; after many misses, twice as many.
-    open_rows = np.flatnonzero(unsure & ~out)
-    missing = max(1, n - int(fewest_before[open_rows[0]])) if len(open_rows) else 0
-    missed = int(np.count_nonzero(given.state[: open_rows[0]] == REMOVED)) if missing else 0
-    trying = open_rows[: max(1 if many.any() else missing, missed if missed > 16 else 0)]
-
-    def needs(mask: Mask) -> Any:
+    def needs(mask: Mask) -> list[tuple[Wire, Mask]]:
         waiting = mask & (layout.state == PENDING)
-        return [
-            (wire, (mask & ~(waiting & unsure)) | (waiting.any() & mask_of(trying, len(given))))
-        ]
+        return [(wire, (mask & ~(waiting & unsure)) | (trying & waiting.any()))]
 
-    return Planned(layout, needs)
+    return Planned(layout, needs, may_need=same_rows(wire) if undecided.any() else None)
+
+
+def _worth_trying(given: Layout, unsure: Mask, room: Indices | int) -> Mask:
+    """Choose only as many rows as could fill the head; after many misses, twice as many."""
+    rows = np.flatnonzero(unsure)
+    if len(rows):
+        missed = np.count_nonzero(given.state[: rows[0]] >= HOLLOW)
+        wanted = room if isinstance(room, int) else room[rows[0]]
+        rows = rows[: max(wanted, missed if missed > 16 else 0)]
+    return mask_of(rows, len(given))
 
 
 def plan_top(scene: Scene, node: Node) -> Planned:
+    """Put each group's rows in order, best first, and remove all but the first few."""
     (wire,), settings = node.args, scene.settings(node)
     given = scene.layout(wire)
     n = count_of(node.name, settings["n"])
-    layout, steps, scores = _scores(scene, node, given, settings["score"])
-    by = names_in(settings["by"])
-    parts = Partition(layout, [scene.column(node, layout, name) for name in by])
-    unscored = (
-        layout.live & pd.isna(scores) & (scene.status_of(layout) == Status.TODO) if steps else False
-    )
-    waiting = parts.holding((layout.state == PENDING) | layout.doubting(MAY_GO) | unscored)
-    failed = parts.holding(layout.state == FAILED)
+    scored = _scores(scene, node, given, settings["score"])
+    layout = scored.layout.but(slots=given.slots, groups=given.groups)
+    parts = Partition(layout, [scene.column(node, layout, by) for by in names_in(settings["by"])])
+    order, chosen = _ranking(parts, layout, scored.scores, n, settings["lowest"])
 
-    ranks, _ = pd.factorize(scores, sort=True)
-    order = np.lexsort([ranks if settings["lowest"] else -ranks, ranks < 0, layout.state, parts.of])
-    place = np.empty(len(layout), np.intp)
-    place[order] = np.arange(len(layout)) - np.searchsorted(parts.of[order], parts.of[order])
+    def in_group_with(rows: Mask) -> Mask:
+        found: Mask = np.append(parts.holding(rows), False)[parts.of]
+        return found
+
+    waiting = (layout.state == PENDING) | layout.doubting(MAY_GO) | scored.awaited
     present = layout.state <= FAILED
-    wild = parts.of < 0
-    undecided = present & (wild | np.append(waiting, False)[parts.of])
-    lost = present & np.append(failed, False)[parts.of]
-    beaten = present & ~undecided & ~lost & ((place >= n) | (ranks < 0))
-    ranked = layout.but(slots=given.slots, groups=given.groups)
-    ranked = ranked.marking(undecided & (layout.state == LIVE), PENDING)
-    ranked = ranked.marking(lost & ~undecided, FAILED).marking(beaten, REMOVED).take(order)
+    undecided = present & (parts.wild | in_group_with(waiting))
+    lost = present & ~undecided & in_group_with(layout.state == FAILED)
+    layout = layout.marking(undecided & layout.live, PENDING).marking(lost, FAILED)
+    layout = layout.marking(present & ~undecided & ~lost & ~chosen, REMOVED)
 
     def rivals(mask: Mask) -> Mask:
         return parts.around(mask_of(order[mask], len(given)))
 
-    return Planned(ranked, lambda mask: [(wire, rivals(mask))], steps, deciding=rivals)
+    return Planned(
+        layout.take(order), lambda mask: [(wire, rivals(mask))], scored.steps, deciding=rivals
+    )
 
 
-def _scores(scene: Scene, node: Node, given: Layout, by: Any) -> tuple[Layout, list[Any], Any]:
-    """Give each row's score, as far as it is known, and the steps that work them out."""
-    scores = np.full(len(given), None, object)
+def _ranking(
+    parts: Partition, layout: Layout, scores: Objects, n: int, lowest: bool
+) -> tuple[Indices, Mask]:
+    """Give the order of the rows, and find those among the best of their group."""
+    ranks, _ = pd.factorize(scores, sort=True)
+    order = np.lexsort([ranks if lowest else -ranks, ranks < 0, layout.state, parts.of])
+    place = np.empty(len(layout), np.intp)
+    place[order] = np.arange(len(layout)) - np.searchsorted(parts.of[order], parts.of[order])
+    return order, (place < n) & (ranks >= 0)
+
+
+@dataclass(frozen=True)
+class _Scored:
+    layout: Layout
+    scores: Objects  # None where a row has none, or none yet
+    awaited: Mask  # the rows whose score a step has yet to give
+    steps: Sequence[Steps] = ()
+
+
+def _scores(scene: Scene, node: Node, given: Layout, by: Any) -> _Scored:
     if isinstance(by, str) and bare(by) in given.columns:
-        column = given.columns[bare(by)]
-        for row, value in enumerate(map(meaning, column.tolist())):
-            if isinstance(value, str):
-                raise MatchError(
-                    f"{node.name!r} cannot rank by {by!r}, which has the text {value!r}."
-                )
-            scores[row] = value
-        return waiting_for(given, column.unknown), [], scores
+        return _annotated_scores(node, given, bare(by))
     if isinstance(by, str) and not scene.final and given.doubting(OPEN).any():
         raise Undecided
     operation = scene.once(
         node, "score", lambda: Operation(node, "decide", actions.score, (), {"by": by})
     )
     layout, steps = scene.steps(operation, given, [given.slots])
-    scored = scene.status_of(layout) == Status.DONE
-    scores[scored] = scene.slots.values[layout.slots[scored]]
-    return layout, [steps], scores
+    status = scene.status_of(layout)
+    scores = np.full(len(given), None, object)
+    scores[status == Status.DONE] = scene.slots.values[layout.slots[status == Status.DONE]]
+    return _Scored(layout, scores, status == Status.TODO, [steps])
+
+
+def _annotated_scores(node: Node, given: Layout, name: str) -> _Scored:
+    column = given.columns[name]
+    meant = [*map(meaning, column.levels.values.tolist()), None, None]
+    is_text = np.array([isinstance(value, str) for value in meant])[column.codes]
+    for row in np.flatnonzero(is_text & given.live & ~given.doubting(MAY_GO))[:1]:
+        raise MatchError(
+            f"{node.name!r} cannot rank by {name!r}, which is a text in the row\n"
+            f"  {given.annotations.label(row, [name])}\n"
+            "Leave such rows out with .where(...), or rank by a function: score=..."
+        )
+    scores = objects(meant)[column.codes]
+    scores[is_text] = None
+    return _Scored(waiting_for(given, column.unknown), scores, column.unknown & given.live)

@@ -30,11 +30,20 @@ def plan_source(scene: Scene, node: Node) -> Planned:
         elif node.verb == "values":
             annotations, values = _values(node.name, **settings)
         else:
-            cells = cells_of(settings.pop("data"), node.name, scene, settings.pop("sheet"))
+            cells = cells_of(settings.pop("data"), node.name, settings.pop("sheet"))
             annotations, values = table_rows(node.name, cells, **settings)
         return Layout.of(annotations, scene.slots.constants(values))
 
     return Planned(scene.once(node, "rows", make), no_needs)
+
+
+def sheets_read_by(scene: Scene, node: Node) -> list[Path]:
+    """List the sheets that a node names, so that no `write` of the run replaces one."""
+    named = [swept.source for swept in node.sets]
+    if node.verb in ("table", "annotate"):
+        named.append(node.kwargs["data" if node.verb == "table" else "table"])
+    paths = [path for path in map(scene.resolved, named) if isinstance(path, str | os.PathLike)]
+    return [Path(path).expanduser().absolute() for path in paths]
 
 
 def _files(scene: Scene, node: Node, **settings: Any) -> tuple[Annotations, Sequence[Any]]:
@@ -67,11 +76,9 @@ def column_of(values: Iterable[Any], name: str, node: str) -> Column:
         raise InputError(f"{node!r} cannot make {name!r} an annotation: {error}.") from None
 
 
-def cells_of(data: Any, node: str, scene: Scene | None = None, sheet: str | None = None) -> Cells:
+def cells_of(data: Any, node: str, sheet: str | None = None) -> Cells:
     """Read a DataFrame, a list of dicts, a dict of lists or the path of a sheet, by column."""
     if isinstance(data, str | os.PathLike):
-        if scene is not None:
-            scene.sources.append((node, [Path(data).expanduser().absolute()]))
         pairs: Any = read_sheet(data, sheet).items()
     elif isinstance(data, pd.DataFrame):
         named = [name for name in data.index.names if name is not None and name not in data]
@@ -142,4 +149,4 @@ def table_rows(
 
 
 def _listed(column: Any) -> list[Any]:
-    return column.tolist() if isinstance(column, pd.Series) else column  # type: ignore[no-any-return]
+    return column.tolist() if isinstance(column, pd.Series) else column

@@ -18,6 +18,7 @@ from jupyflow.planning.layout import Layout
 # "call" is a function of the user's, and "decide" one whose result the planner reads. "split"
 # gives pieces. A "relay" only passes a value or a part of it on, and "gather" makes a group.
 Role: TypeAlias = Literal["call", "decide", "split", "relay", "gather"]
+Cause: TypeAlias = Literal["unused", "removed", "skipped", "unmatched"]
 Needs: TypeAlias = Callable[[Mask], Sequence[tuple[Wire, Mask]]]
 
 
@@ -73,7 +74,7 @@ class Steps:
 class LeftOut:
     """Rows of one input that got no step."""
 
-    cause: Literal["unused", "removed", "skipped", "unmatched"]
+    cause: Cause
     input: str
     rows: Annotations
     text: str
@@ -89,6 +90,7 @@ class Planned:
     checks: Sequence[tuple[Wire, Mask]] = ()  # rows to run in any case, to see that none is lost
     left_out: Sequence[LeftOut] = ()
     deciding: Callable[[Mask], Mask] | None = None  # the rows whose steps some of its rows await
+    may_need: Needs | None = None  # if `needs` asks for a few rows at a time: all of them
     partners: Mapping[str, tuple[Layout, Indices]] = field(default_factory=dict)
 
 

@@ -1,7 +1,7 @@
 """Sweeps: their entries, and how they multiply the rows of a node."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from jupyflow.data.annotations import bare
 from jupyflow.data.column import UNKNOWN, Column, Indices
 from jupyflow.data.errors import GraphError, MatchError
 from jupyflow.data.spelling import is_annotation, meaning
-from jupyflow.graph.arguments import Param, Sweep, Wired, sweep
+from jupyflow.graph.arguments import Param, Sweep, Wire, Wired, sweep
 from jupyflow.graph.node import Node
 from jupyflow.planning.joining import Comparison, check_size
 from jupyflow.planning.layout import FAILED, Layout, Undecided
@@ -36,29 +36,47 @@ def entries_of(scene: Scene, node: Node, swept: Sweep, parameter: str | None) ->
     key = swept.name or parameter or "set"
     if isinstance(swept.source, Param):
         given = scene.params[swept.source.name]
-        swept = given if isinstance(given, Sweep) else sweep(given)
-    values, labels, incomplete = [scene.resolved(v) for v in swept.values], swept.labels, False
+        swept = given if isinstance(given, Sweep) else sweep(given, sheet=swept.sheet)
     if isinstance(swept.source, Wired):
-        rows, loaded = scene.finished(swept.source.wire)
-        values = list(loaded)
-        incomplete = bool((scene.layout(swept.source.wire).state == FAILED).any())
-        if incomplete and not values:
-            raise Undecided
-        if parameter is None:
-            values, labels = _sets_in(node, rows, values, key)
-    elif swept.source is not None and parameter is not None:
-        values = [swept.source]  # a path, like any other value
-    elif swept.source is not None:
-        cells = cells_of(swept.source, node.name, scene, swept.sheet)
-        lines = zip(*cells.values(), strict=True)
-        values = [{h: _truth(v) for h, v in zip(cells, line, strict=True)} for line in lines]
+        return _entries_from_rows(scene, node, swept.source.wire, key, parameter)
+    values, labels = [scene.resolved(value) for value in swept.values], swept.labels
     if parameter is None:
-        return _sets(node, key, values, labels, incomplete)
+        sets = values if swept.source is None else _sets_in_sheet(node, swept)
+        return _sets(node, key, sets, labels)
+    if swept.source is not None:
+        values = [swept.source]  # a path, like any other value
     if labels is None and all(map(is_annotation, values)):
         labels = tuple(values)
-    return Entries(
-        key, _labels(node, key, labels, len(values)), {parameter: values}, {}, incomplete
-    )
+    return Entries(key, _labels(node, key, labels, len(values)), {parameter: values}, {})
+
+
+def _entries_from_rows(
+    scene: Scene, node: Node, wire: Wire, key: str, parameter: str | None
+) -> Entries:
+    rows, loaded = scene.finished(wire)
+    values = list(loaded)
+    incomplete = bool((scene.layout(wire).state == FAILED).any())
+    if incomplete and not values:
+        raise Undecided
+    if parameter is None:
+        own = rows.columns[key].tolist() if key in rows.columns else None
+        entries = _sets(node, key, _sets_in_rows(node, rows, values), own and _if_distinct(own))
+    else:
+        labels = _labels(node, key, _if_distinct(values), len(values))
+        entries = Entries(key, labels, {parameter: values}, {})
+    return replace(entries, incomplete=incomplete)
+
+
+def _if_distinct(values: list[Any]) -> list[Any] | None:
+    """Give values back if they can label entries. Steps may well give one value twice."""
+    usable = all(map(is_annotation, values))
+    return values if usable and pd.Index(Column.of(values).ids()).is_unique else None
+
+
+def _sets_in_sheet(node: Node, swept: Sweep) -> list[Any]:
+    cells = cells_of(swept.source, node.name, swept.sheet)
+    lines = zip(*cells.values(), strict=True)
+    return [dict(zip(cells, map(_truth, line), strict=True)) for line in lines]
 
 
 def _truth(cell: Any) -> Any:
@@ -79,7 +97,7 @@ def _labels(node: Node, key: str, labels: Sequence[Any] | None, count: int) -> C
     return column
 
 
-def _sets_in(node: Node, rows: Layout, values: list[Any], key: str) -> tuple[list[Any], Any]:
+def _sets_in_rows(node: Node, rows: Layout, values: list[Any]) -> list[Any]:
     """Make a set from each row of a table, of its dict value or else of its annotations."""
     assert node.ports is not None
     free = set(node.ports.keywords) - set(node.arguments)
@@ -95,13 +113,16 @@ def _sets_in(node: Node, rows: Layout, values: list[Any], key: str) -> tuple[lis
                 f"none of its parameters ({', '.join(sorted(free))}).\n"
                 "To sweep one parameter over the rows' values, give the sweep by name."
             )
-    own = rows.columns.get(key)
-    distinct = own is not None and len(np.unique(own.ids())) == len(values)
-    return sets, own.tolist() if own is not None and distinct else None
+    return sets
 
 
-def _sets(node: Node, key: str, sets: list[Any], labels: Any, incomplete: bool) -> Entries:
+def _sets(node: Node, key: str, sets: list[Any], labels: Any) -> Entries:
     assert node.ports is not None
+    if not all(isinstance(line, Mapping) for line in sets):
+        raise GraphError(
+            f"{node.name!r} sweeps sets of parameters, so each entry must be a dict.\n"
+            "To sweep one parameter, give the sweep by name."
+        )
     sets = [{bare(name): value for name, value in line.items()} for line in sets]
     names = list(dict.fromkeys(name for line in sets for name in line))
     if key in names and key not in node.ports.keywords:
@@ -115,7 +136,7 @@ def _sets(node: Node, key: str, sets: list[Any], labels: Any, incomplete: bool) 
         values[name] = [Marker.OMITTED if _is_gap(cell) else cell for cell in cells]
         if all(is_annotation(cell) or _is_gap(cell) for cell in cells):
             plain[name] = Column.of(cells)
-    return Entries(key, _labels(node, key, labels, len(sets)), values, plain, incomplete)
+    return Entries(key, _labels(node, key, labels, len(sets)), values, plain)
 
 
 def _is_gap(cell: Any) -> bool:
@@ -130,6 +151,23 @@ def check_set(node: Node, names: Sequence[str]) -> None:
     node.ports.check(node.name, len(node.positional), names)
 
 
+def _in_step(node: Node, layout: Layout, name: str, entries: Entries) -> Indices:
+    """Give the number of the entry that each row has already."""
+    column = layout.columns[name]
+    rows, found = Comparison([column], [entries.labels]).pairs(
+        np.flatnonzero(~column.unknown), np.arange(len(entries.labels)), one=True
+    )
+    numbers = np.full(len(layout), UNKNOWN)
+    numbers[rows] = found
+    for row in np.flatnonzero(layout.live & (numbers == UNKNOWN))[:1]:
+        raise MatchError(
+            f"{node.name!r} moves in step with the sweep #{name}, which this row has no value of:\n"
+            f"  {layout.annotations.label(row, [name])}\n"
+            "To try all values for every row, use a second sweep: jf.sweep(..., name=...)"
+        )
+    return numbers
+
+
 def multiplied(
     node: Node, layout: Layout, swept: Sweep, entries: Entries
 ) -> tuple[Layout, Indices | None, Indices]:
@@ -137,22 +175,18 @@ def multiplied(
 
     Rows that have been through this very sweep keep the entry that they have.
     """
-    count = len(entries.labels)
     for name, earlier in layout.sweeps.items():
         if earlier is swept:
-            known = np.flatnonzero(~layout.columns[name].unknown)
-            comparison = Comparison([layout.columns[name]], [entries.labels])
-            rows, found = comparison.pairs(known, np.arange(count), one=True)
-            numbers = np.full(len(layout), UNKNOWN)
-            numbers[rows] = found
-            return layout, None, numbers
+            return layout, None, _in_step(node, layout, name, entries)
     if entries.key in layout.columns:
         what = "another sweep" if entries.key in layout.sweeps else "an annotation"
         raise MatchError(
             f"The sweep of {node.name!r} would add the key #{entries.key}, but its rows have "
             f"{what} of that name.\nGive the sweep its own: jf.sweep(..., name=...)"
         )
-    tried = np.append(np.arange(count), [UNKNOWN] * entries.incomplete).astype(np.intp)
+    tried = np.append(np.arange(len(entries.labels)), [UNKNOWN] * entries.incomplete).astype(
+        np.intp
+    )
     check_size(len(layout) * len(tried))
     rows, numbers = np.repeat(np.arange(len(layout)), len(tried)), np.tile(tried, len(layout))
     columns = {entries.key: entries.labels.spread(numbers)}

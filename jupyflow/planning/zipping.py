@@ -1,22 +1,21 @@
 """Groups that meet in a step: their members are matched too, so that `zip` is safe."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from jupyflow.data.annotations import Annotations
-from jupyflow.data.column import Column, Indices
+from jupyflow.data.column import Column, Indices, aligned
 from jupyflow.graph.node import Match, Node
 from jupyflow.planning.grouping import gathered
 from jupyflow.planning.joining import Comparison, combine, distinct, segments, starts_of
 from jupyflow.planning.layout import LIVE, PENDING, Groups, Layout, Undecided
+from jupyflow.planning.mismatches import MEETING
 from jupyflow.planning.pairing import Pairing
 from jupyflow.planning.roles import Role
 from jupyflow.planning.scene import Scene
 from jupyflow.planning.steps import LeftOut, Steps
-
-_MEETING = "\0meeting"
 
 
 @dataclass
@@ -28,28 +27,60 @@ class Zipped:
     left_out: list[LeftOut] = field(default_factory=list)
 
 
-def zip_groups(scene: Scene, node: Node, pairing: Pairing) -> Zipped:
-    alike: dict[object, list[Role]] = {}
-    for role in pairing.roles.values():
-        if role.layout.groups is not None and role.layout.groups[0].keys:
-            outer = frozenset(role.layout.keys) - set(role.layout.sweeps)
-            alike.setdefault((outer, frozenset(role.layout.groups[0].keys)), []).append(role)
+def zip_groups(scene: Scene, node: Node, pairing: Pairing, inputs: Mapping[str, Layout]) -> Zipped:
     zipped = Zipped()
-    for roles in alike.values():
-        if len(roles) > 1:
-            _zip(scene, node, pairing, roles, zipped)
+    # A cross product renames keys, so they are read from the inputs as these were given.
+    as_given = [replace(role, layout=inputs[name]) for name, role in pairing.roles.items()]
+    for roles, outer in _alike(as_given):
+        _zip(scene, node, pairing, roles, outer, zipped)
     return zipped
 
 
-def _zip(scene: Scene, node: Node, pairing: Pairing, roles: Sequence[Role], into: Zipped) -> None:
+def _alike(roles: Iterable[Role]) -> Iterator[tuple[list[Role], frozenset[str]]]:
+    """Find the inputs whose groups can have the same members, and the keys that they share.
+
+    A key that only some of their members have, such as a channel, does not part them.
+    """
+    by_inner: dict[frozenset[str], list[tuple[Role, set[str]]]] = {}
+    for role in roles:
+        if role.layout.groups is not None and (groups := role.layout.groups[0]).keys:
+            by_inner.setdefault(frozenset(groups.keys), []).append((role, {*groups.members.keys}))
+    for found in by_inner.values():
+        common = set.intersection(*(keys for _, keys in found))
+        by_outer: dict[frozenset[str], list[Role]] = {}
+        for role, keys in found:
+            outer = frozenset(role.layout.keys) - set(role.layout.sweeps) - (keys - common)
+            by_outer.setdefault(outer, []).append(role)
+        yield from ((alike, outer) for outer, alike in by_outer.items() if len(alike) > 1)
+
+
+def _meeting_steps(pairing: Pairing, roles: Sequence[Role], outer: Iterable[str]) -> Indices:
+    """Find the steps whose groups have the same keys. A cross product also brings others."""
     picks = [pairing.picks[role.name] for role in roles]
-    rows = np.flatnonzero((pairing.state == LIVE) & (np.min(picks, axis=0) >= 0))
+    meeting = (pairing.state == LIVE) & (np.min(picks, axis=0) >= 0)
+    for name in outer:
+        first, *others = (r.layout.columns[name].spread(pairing.picks[r.name]) for r in roles)
+        for other in others:
+            meeting &= np.equal(*aligned(first, other))
+    return np.flatnonzero(meeting)
+
+
+def _zip(
+    scene: Scene,
+    node: Node,
+    pairing: Pairing,
+    roles: Sequence[Role],
+    outer: Iterable[str],
+    into: Zipped,
+) -> None:
+    picks = [pairing.picks[role.name] for role in roles]
+    rows = _meeting_steps(pairing, roles, outer)
     firsts, meeting = distinct(*combine([at[rows] for at in picks], len(rows)))
     meeting_groups = [at[rows[firsts]] for at in picks]
     members = [_members(r.layout, at) for r, at in zip(roles, meeting_groups, strict=True)]
     inner = members[0][0].keys
     tables = {role.name: table for role, (_, _, table) in zip(roles, members, strict=True)}
-    on = (_MEETING, *inner)
+    on = (MEETING, *inner)
 
     first, *others = tables.values()
     if not any(_overlap(first, other, on) for other in others):
@@ -59,7 +90,7 @@ def _zip(scene: Scene, node: Node, pairing: Pairing, roles: Sequence[Role], into
     matched = Pairing(node.name, tables, Match(on, node.match.unmatched), scene.final)
     into.left_out += matched.left_out
     kept = matched.state == LIVE
-    starts = starts_of(np.bincount(matched.columns[_MEETING].codes[kept], minlength=len(firsts)))
+    starts = starts_of(np.bincount(matched.columns[MEETING].codes[kept], minlength=len(firsts)))
     heads = Layout.of(pairing.annotations.take(rows[firsts]), firsts)
     for role, at, (groups, places, _) in zip(roles, picks, members, strict=True):
         chosen = Groups(groups.members, places[matched.picks[role.name][kept]], starts, inner)
@@ -78,7 +109,7 @@ def _members(layout: Layout, rows: Indices) -> tuple[Groups, Indices, Layout]:
     members = groups.members.take(groups.rows[places])
     keys = tuple(key for key in members.keys if key in groups.keys or key not in members.sweeps)
     columns = {key: members.columns[key] for key in keys}
-    columns[_MEETING] = Column.numbered(np.repeat(np.arange(len(rows)), counts))
+    columns[MEETING] = Column.numbered(np.repeat(np.arange(len(rows)), counts))
     table = Layout(
         Annotations(len(members), columns, keys), members.state, members.doubt, members.slots
     )

@@ -1,0 +1,148 @@
+"""Checking the settings of a verb as they are given, and keeping them safe from later changes."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jupyflow.data.errors import GraphError
+from jupyflow.data.spelling import as_annotation
+from jupyflow.graph.arguments import Expr, Param, Sweep, Wire, expr, replacing
+from jupyflow.graph.node import Node
+from jupyflow.planning.patterns import check_pattern
+from jupyflow.planning.selecting import chosen_values, count_of
+from jupyflow.planning.sources import cells_of
+
+
+def checked(node: Node, name: str, value: Any) -> Any:
+    """Give a verb's setting in the form in which its node keeps it."""
+    if isinstance(value, Param) or (isinstance(value, Wire) and name == "table"):
+        return value
+    if isinstance(value, Wire | Sweep):
+        raise GraphError(f"{node.name!r} cannot take an output or a sweep as {name!r}.")
+    if name not in _CHECKS or (value is None and (node.verb, name) in _OPTIONAL):
+        return value
+    return _CHECKS[name](node, name, value)
+
+
+def check_params(nodes: Iterable[Node], params: Mapping[str, Any]) -> None:
+    """Check the values that a run's params give to the settings of verbs."""
+    for node in nodes:
+        for name, value in node.kwargs.items() if node.verb != "call" else ():
+            # Checking an iterator would use it up.
+            if isinstance(value, Param) and not isinstance(params[value.name], Iterator):
+                checked(node, name, params[value.name])
+
+
+def check_callable(func: Any, who: str) -> None:
+    if not callable(func):
+        raise GraphError(
+            f"{who} must be a function, not a {type(func).__name__}.\n"
+            "Give the function itself, without calling it: .then(func, sigma=2)"
+        )
+
+
+def write_by_suffix(path: Path, value: Any) -> None:
+    from jupyflow.formats.values import write_value
+
+    write_value(path, value)
+
+
+def _table(node: Node, _: str, table: Any) -> Any:
+    if isinstance(table, str | os.PathLike):
+        return table
+    if isinstance(table, pd.DataFrame):
+        cells_of(table.iloc[:0], node.name)
+        return table.copy()
+    cells = cells_of(table, node.name)
+    return cells if isinstance(table, Mapping) else [dict(line) for line in table]
+
+
+def _items(node: Node, _: str, items: Any) -> Any:
+    if isinstance(items, str | bytes | pd.DataFrame) or not isinstance(items, Iterable):
+        raise GraphError(
+            f"{node.name!r} takes a list or a mapping, not a {type(items).__name__}.\n"
+            "For one row: flow.values([value]). For a DataFrame or a sheet: flow.table(...)"
+        )
+    if isinstance(items, Mapping):
+        return dict(items)
+    if isinstance(items, set | frozenset):
+        return sorted(items)
+    return items if isinstance(items, range | np.ndarray | pd.Series) else list(items)
+
+
+def _name(node: Node, setting: str, name: Any) -> Any:
+    if not isinstance(name, Param) and not (isinstance(name, str) and name.removeprefix("#")):
+        raise GraphError(f"{node.name!r} needs an annotation's name as {setting!r}, not {name!r}.")
+    return name
+
+
+def _names(node: Node, setting: str, names: Any) -> Any:
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return _name(node, setting, names)
+    # The headers of a DataFrame may be numbers.
+    return tuple(name if type(name) is int else _name(node, setting, name) for name in names)
+
+
+def _pattern(node: Node, _: str, pattern: Any) -> Any:
+    check_pattern(pattern, node.verb == "write")
+    if node.kwargs.get("writer") is write_by_suffix:
+        from jupyflow.formats.values import check_suffix
+
+        check_suffix(os.fspath(pattern))
+    return pattern
+
+
+def _expression(_: Node, __: str, expression: Any) -> Any:
+    if callable(expression):
+        raise GraphError(
+            "where takes an expression as text. To choose rows by their value: .filter(func)"
+        )
+    if not isinstance(expression, Expr):
+        expr(expression)
+    return expression
+
+
+def _function(node: Node, setting: str, func: Any) -> Any:
+    check_callable(func, f"The {setting} of {node.name!r}")
+    return func
+
+
+def _values(node: Node, _: str, values: Mapping[str, Any]) -> Any:
+    for name, value in values.items():
+        if replacing(value, lambda _: None) is not value:
+            continue  # a param or an expression, which the run works out
+        if node.verb == "where":
+            chosen_values(node.name, name, value)
+            continue
+        try:
+            as_annotation(value)
+        except TypeError as error:
+            raise GraphError(f"{node.name!r} cannot take {name!r}: {error}.") from None
+    return {name: value.copy() if type(value) is list else value for name, value in values.items()}
+
+
+_CHECKS: Mapping[str, Callable[[Node, str, Any], Any]] = {
+    **dict.fromkeys(("data", "table"), _table),
+    **dict.fromkeys(("by", "over", "names", "keys", "on"), _names),
+    **dict.fromkeys(("func", "writer"), _function),
+    "items": _items,
+    "key": _name,
+    "pattern": _pattern,
+    "n": lambda node, _, n: count_of(node.name, n),
+    "expression": _expression,
+    "values": _values,
+}
+_OPTIONAL = {
+    ("annotate", "on"),
+    ("annotate", "table"),
+    ("concat", "key"),
+    ("group", "by"),
+    ("group", "over"),
+    ("table", "keys"),
+    ("top", "by"),
+    ("where", "expression"),
+}
