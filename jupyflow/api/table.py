@@ -150,7 +150,7 @@ class Table(Sequence[Row]):
                 )
         return notes
 
-    def _shown(self) -> tuple[Any, ...]:
+    def _shown(self) -> tuple[Annotations, Sequence[Any], list[str], list[Any]]:
         from jupyflow.display.tables import Failure
 
         failures = [
@@ -181,7 +181,7 @@ class Table(Sequence[Row]):
         seconds = sum(account.seconds for account in self._accounts)
         parts = [f"{counted(computed, 'step')} computed in {seconds:.2g} s"] if computed else []
         parts += [f"{counted(cached, 'step')} from the cache"] if cached else []
-        return table_html(*self._shown(), title=self.name, footer=", ".join(parts))  # type: ignore[misc]
+        return table_html(*self._shown(), title=self.name, footer=", ".join(parts))
 
 
 def _by_node(

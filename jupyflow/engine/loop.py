@@ -85,7 +85,7 @@ class Loop:
         self._judge, self._setbacks = Judge(books, lookup), Setbacks(books)
         self._pace = Pace()
         self._router = Router(books, self._pace, scheduler, workers)
-        self._events: queue.SimpleQueue[tuple[_Flight | None, Any]] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[tuple[_Flight, Any] | None] = queue.SimpleQueue()
         self._flights: set[_Flight] = set()
         self._stale = False  # the plan no longer says all that is known
         self._broken = False  # the schedule no longer says what is to be done
@@ -127,7 +127,7 @@ class Loop:
 
     def stop(self) -> None:
         self.books.program.stopping.set()
-        self._events.put((None, None))
+        self._events.put(None)
 
     def _drive(self) -> None:
         try:
@@ -288,7 +288,8 @@ class Loop:
         try:
             event = self._events.get(timeout=_TICK)
             while True:
-                self._land(*event)
+                if event is not None:
+                    self._land(*event)
                 event = self._events.get_nowait()
         except queue.Empty:
             pass
@@ -313,24 +314,22 @@ class Loop:
             self._done, self._done + round(steps), len(self.books.faults), elapsed, seconds or None
         )
 
-    def _land(self, flight: _Flight | None, answer: Any) -> None:
-        if flight is not None:
-            self._flights.discard(flight)
-            self.books.busy[flight.cut.slots] = False
-            self._router.ended(flight.lane)
-        if flight is not None and isinstance(answer, Outcome):
+    def _land(self, flight: _Flight, answer: Outcome | Crash | BaseException) -> None:
+        books = self.books
+        self._flights.discard(flight)
+        books.busy[flight.cut.slots] = False
+        self._router.ended(flight.lane)
+        if isinstance(answer, Outcome):
             self._take(flight, answer)
-        elif flight is not None and isinstance(answer, Crash):
+        elif isinstance(answer, Crash):
             self._setbacks.narrow_down(flight.cut, answer)
             self._broken = True
-        elif flight is not None and isinstance(answer, Unsendable):
+        elif isinstance(answer, Unsendable):
             self._keep_local(flight.cut, answer)
-        elif answer is not None and (
-            isinstance(answer, KeyboardInterrupt) or not self.books.program.stopping.is_set()
-        ):
+        elif isinstance(answer, KeyboardInterrupt) or not books.program.stopping.is_set():
             raise answer
-        if self._halt and self.books.faults:
-            self.books.program.stopping.set()
+        if self._halt and books.faults:
+            books.program.stopping.set()
 
     def _take(self, flight: _Flight, outcome: Outcome) -> None:
         books, cut, remote = self.books, flight.cut, flight.lane.remote

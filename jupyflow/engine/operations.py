@@ -83,10 +83,11 @@ class Operations:
 
     def make_local(self, number: int, why: str) -> None:
         if self.is_isolated(number):
+            remedy = "seed the generator" if why == DRAWS else "make what it needs"
             raise GraphError(
                 f"{self._all[number].node.name!r} cannot run in a process of its own, since it "
                 f"{why.replace('its result', 'gives a result that')}.\n"
-                "Remove isolate= and timeout=, or let the function make what it needs itself."
+                f"Remove isolate= and timeout=, or let the function {remedy} itself."
             )
         self.local.setdefault(number, why)
 

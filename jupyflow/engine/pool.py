@@ -7,12 +7,16 @@ import os
 import re
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+import psutil
+
 from jupyflow.engine import worker
 
+_GRACE = 5  # seconds
 _IDLE = 600  # seconds after which an unused worker ends
 
 
@@ -41,7 +45,7 @@ class Worker:
             initargs=(os.getpid(), self._log),
             env={**limits, "MPLBACKEND": "agg"},
         )
-        self.started = self.submit(worker.forget, None)
+        self.started = self.submit(os.getpid)
         _alive.add(self)
         _end_all_at_exit()
 
@@ -61,6 +65,18 @@ class Worker:
             ours = re.search(r'\n +File "[^"\n]*jupyflow.engine.task\.py', text)
             return text[: ours.start()].strip() if ours else text.strip()
         return ""
+
+    def wind_down(self) -> None:
+        """Give an idle worker with a pool of its own time to exit, or that pool's locks leak."""
+        with contextlib.suppress(Exception):
+            process = psutil.Process(self.started.result(0))
+            if self.owner == os.getpid() and process.children():
+                self._executor.shutdown(wait=False)
+                deadline = time.monotonic() + _GRACE
+                while process.is_running() and time.monotonic() < deadline:
+                    time.sleep(0.01)
+                for straggler in (*process.children(recursive=True), process):
+                    straggler.kill()
 
     def end(self) -> None:
         _alive.discard(self)
@@ -133,5 +149,7 @@ def _end_all_at_exit() -> None:
 
 def _end_all() -> None:
     _exiting.set()
+    for found in list(_idle):
+        found.wind_down()
     for found in list(_alive):
         found.end()

@@ -9,7 +9,7 @@ from jupyflow.cache.store import Store
 from jupyflow.engine.batch import Routine
 from jupyflow.engine.generators import Turns
 from jupyflow.engine.lending import Lender
-from jupyflow.graph.reach import Reach, reach
+from jupyflow.graph.reach import Reach, Variable, reach
 
 
 @dataclass
@@ -22,6 +22,7 @@ class Program:
     turns: Turns = field(default_factory=Turns)
     memo: dict[Any, Any] = field(default_factory=dict)  # digests of code
     reaches: dict[int, Reach] = field(default_factory=dict)
+    as_sent: dict[Variable, bytes] = field(default_factory=dict)  # digests of a worker's variables
     _lenders: dict[int, Lender] = field(default_factory=dict)
 
     def reached(self, operations: Collection[int]) -> dict[int, Reach]:

@@ -65,6 +65,7 @@ class _Task:
         self.watched: set[int] = set()  # those whose steps are all looked at, however quick
         self.exports: dict[int, Any] = {}
         self.clock: list[float] = []
+        self.recorder: Recorder | None = None
         self.calling = False
         self.looked = 0  # the steps before this one have been looked at
         self.next_look = self.next_check = 0.0
@@ -94,12 +95,13 @@ class _Task:
         self.generators.on_seed = self._on_seed
         plots = any(PLOTTERS & found.packages for found in reaches.values())
         self.figures = Figures(program.remote, plots, not batch.local.isdisjoint(self.present))
-        self.recorder = None
         if batch.tracing is not None and self.tracker is not None:
             self.recorder = Recorder(program, batch, self.tracker, self.packer, outcome)
         with self.tracker or contextlib.nullcontext(), self.output, self.generators, self.figures:
             self.variables = watching.Variables(
-                {o: r for o, r in reaches.items() if o not in batch.local}
+                {o: r for o, r in reaches.items() if o not in batch.local},
+                # In a worker, an earlier row may come after the one that made a change.
+                program.as_sent if program.remote else {},
             )
             self.started = perf_counter()
             self.deadline = self.started + batch.seconds

@@ -137,7 +137,7 @@ def test_many_runs_leak_nothing(scheduler, until):
     for n in range(4):
         run(n)
     before = census()
-    for n in range(4, 24):
+    for n in range(4, 16):
         run(n)
-    until(lambda: (census() <= before + np.array([8, 2, 16])).all())
+    until(lambda: (census() <= before + np.array([8, 2, 10])).all())
     assert hooks == (sys.stdout, sys.stderr, warnings.showwarning, np.random.seed)

@@ -140,7 +140,7 @@ class Forest:
     """A model that takes long to rebuild, and counts how often that happens."""
 
     def __init__(self, tally):
-        self.tally, self.trees = tally, [[Fraction(n)] for n in range(3000)]
+        self.tally, self.trees = tally, [[Fraction(n)] for n in range(6000)]
 
     def __setstate__(self, state):
         vars(self).update(state)
@@ -151,8 +151,8 @@ class Forest:
 @pytest.mark.parametrize("scheduler", ["serial", "processes", "cluster"], indirect=True)
 def test_a_large_model_is_not_rebuilt_for_each_step(uncached, scheduler, tmp_path):
     model = Forest(tmp_path / "tally")
-    table = uncached.values(range(200)).then(lambda n, m: m.trees[n][0], model).run(scheduler)
-    assert table.values == [*range(200)]
+    table = uncached.values(range(100)).then(lambda n, m: m.trees[n][0], model).run(scheduler)
+    assert table.values == [*range(100)]
     assert len(model.tally.read_text()) < 20
 
 

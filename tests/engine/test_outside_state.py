@@ -36,6 +36,17 @@ def test_a_changed_global_runs_in_order_and_is_never_cached(scheduler, cache, mo
         assert "changes global `TOTAL`" in table.report.loc["accumulate", "why"]
 
 
+def test_a_callable_that_counts_its_calls_is_outside_state(uncached, scheduler):
+    class Counter:
+        calls = 0
+
+        def __call__(self, _):
+            self.calls += 1
+            return self.calls
+
+    assert uncached.values(range(30)).then(Counter()).run(scheduler).values == [*range(1, 31)]
+
+
 def test_a_changed_default_is_outside_state(uncached, scheduler):
     def step(n, seen=[]):  # noqa: B006
         seen.append(n)

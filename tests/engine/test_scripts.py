@@ -78,6 +78,16 @@ def test_a_script_needs_no_main_guard_and_leaves_nothing(script, tmp_path):
     assert not any((tmp_path / "tmp").iterdir())
 
 
+def test_a_script_whose_steps_have_pools_of_their_own_exits_cleanly(script):
+    process = script("""
+        def inner(n):
+            return jf.Workflow(cache=False).values([n]).then(abs).run("processes").values
+
+        print(jf.Workflow(cache=False).values([-3]).then(inner).run("processes").values)
+    """)
+    assert process.communicate(timeout=90) == ("[[3]]\n", "")
+
+
 def test_a_script_exits_while_a_background_run_goes_on(script, tmp_path):
     process = script("""
         run = jf.Workflow(cache=False).values([3, 4]).then(step).start("processes")
