@@ -126,10 +126,12 @@ def slow_match(inputs, on, cross, unmatched, optional):
             several = len({row["value"].split("/")[0] for row in kept}) > 1
             ambiguous |= several and not (cross or step.removed or step.missing)
             if table.name in optional and not kept:
-                fresh = table.swept and "size" not in step.cells
+                blanks = dict.fromkeys([*offers(table), *["size"] * table.swept])
+                new_keys = cross and not set(table.keys) <= offered
+                fresh = table.swept and "size" not in step.cells and not new_keys
                 sizes = [{"size": size} for size in SIZES] if fresh else [{}]
-                values = step.values | {table.name: None}
-                joined += [replace(step, cells=step.cells | s, values=values) for s in sizes]
+                cells, values = blanks | step.cells, step.values | {table.name: None}
+                joined += [replace(step, cells=cells | size, values=values) for size in sizes]
             elif not partners or (lookup and not kept):
                 excused = not lookup and pinned_away(table, step.cells, names)
                 joined.append(replace(step, **{"removed" if excused else "missing": True}))
