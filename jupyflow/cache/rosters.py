@@ -48,7 +48,8 @@ class Roster:
             found = run[np.searchsorted(run, prefixes | _PLACE, "right") - 1]
             same = (found ^ prefixes) & ~_PLACE == 0
             places = np.maximum(places, np.where(same, found & _PLACE, -1))
-        return np.array([*self._items, 0])[places]
+        items: NDArray[np.int64] = np.array([*self._items, 0])[places]
+        return items
 
     def may_have(self, key: bytes) -> bool:
         low = _prefix(key)[0] & ~_PLACE

@@ -2,13 +2,25 @@
 
 import difflib
 import importlib
+import os
+import traceback
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 from typing import Any
 
+_PACKAGE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
+
 
 class JupyflowError(Exception):
     """The base of jupyflow's own errors."""
+
+    def _render_traceback_(self) -> list[str]:
+        """Tell IPython to show the user's lines and the message, without jupyflow's insides."""
+        frames = traceback.extract_tb(self.__traceback__)[1:]  # the first is IPython's
+        theirs = [frame for frame in frames if not frame.filename.startswith(_PACKAGE)]
+        lines = [f"---> {frame.line}" for frame in theirs if frame.line]
+        notes = getattr(self, "__notes__", [])
+        return [*lines, f"\x1b[31m{type(self).__name__}\x1b[39m: {self}", *notes]
 
 
 class GraphError(JupyflowError, ValueError, TypeError):

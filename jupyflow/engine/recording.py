@@ -96,6 +96,9 @@ class Recorder:
         names = Names([code for found in reached for code in found.definitions], program.memo)
         self._shelf = Shelf(self.store, program.folder or "", names)
         self._shelver = Shelver(self.store, packer, names)
+        self._search = {
+            op: self.store.searcher(c.code) for op, c in self.cachings.items() if c.look
+        }
         self._named = {
             operation: named_files(caching.paths, own_folders(program))
             for operation, caching in self.cachings.items()
@@ -129,7 +132,8 @@ class Recorder:
             what = next(found for found in digests if type(found) is str)
             self.outcome.reasons[step] = f"not cached: it is given {what}"
             return None
-        if caching.look and (hit := self._look_up(step, operation, key)):
+        entry = caching.look and self._search[operation](key)
+        if entry and (hit := self._hit(step, operation, entry)):
             return hit
         paths = caching.paths
         for register in at:
@@ -138,10 +142,7 @@ class Recorder:
             self.tracker.given(step, paths)
         return None
 
-    def _look_up(self, step: int, operation: int, key: bytes) -> Hit | None:
-        (entry,) = self.store.find(self.cachings[operation].code, [key])
-        if entry is None:
-            return None
+    def _hit(self, step: int, operation: int, entry: Any) -> Hit | None:
         found, held, rest = entry[0], entry[1], entry[2] or NO_REST
         if change := self._staleness(operation, rest):
             self.outcome.reasons[step] = change

@@ -16,13 +16,13 @@ from jupyflow.planning import actions
 from jupyflow.planning.annotating import with_notes
 from jupyflow.planning.carrying import carried
 from jupyflow.planning.expressions import evaluate, step_seeds, waiting_for
-from jupyflow.planning.layout import OPEN, PENDING, Layout
+from jupyflow.planning.layout import OPEN, PENDING, Layout, Undecided
 from jupyflow.planning.pairing import Pairing
-from jupyflow.planning.scene import Scene
+from jupyflow.planning.scene import Scene, Unfinished
 from jupyflow.planning.seeding import Seeded, is_generator
 from jupyflow.planning.slots import Status
 from jupyflow.planning.steps import Operation, Planned, Steps, mask_of, same_rows
-from jupyflow.planning.sweeps import entries_of, multiplied
+from jupyflow.planning.sweeps import Entries, entries_of, multiplied
 from jupyflow.planning.zipping import Zipped, zip_groups
 
 
@@ -32,6 +32,8 @@ def plan_call(scene: Scene, node: Node) -> Planned:
         first = next(iter(wires.values()))
         return Planned(scene.layout(first), same_rows(first))
     call = _Call(scene, node)
+    if call.awaited:
+        return call.waiting()
     layout, steps = call.steps()
     left_out = [*call.pairing.left_out, *call.zipped.left_out] if call.pairing else []
     if scene.strict:
@@ -69,6 +71,7 @@ class _Call:
         self.inputs = {name: scene.layout(wire) for name, wire in node.inputs.items()}
         self.given: dict[str, Indices] = {}  # the slot of each argument that differs by row
         self.parameters: list[Any] = []
+        self.awaited: list[Wire] = []  # the tables that sweeps still wait for
         self.pairing: Pairing | None = None
         self.zipped = Zipped()
         self.origin: Indices | None = None  # each row's place before sweeps multiplied it
@@ -79,12 +82,6 @@ class _Call:
         for name, value in self.arguments.items():
             if isinstance(value, Sweep):
                 self._sweep(value, name)
-        for name, value in self.arguments.items():
-            if isinstance(value, Expr):
-                self._express(name, value)
-        for name, value in self.arguments.items():
-            if is_generator(value):
-                self._seed(name, [value], np.zeros(len(self.layout), np.intp))
 
     def _matched(self) -> Layout:
         if not self.inputs:
@@ -104,9 +101,13 @@ class _Call:
 
     def _sweep(self, swept: Sweep, parameter: str | None) -> None:
         scene, node = self.scene, self.node
-        entries = scene.once(
-            node, (swept, parameter), lambda: entries_of(scene, node, swept, parameter)
-        )
+        try:
+            entries = scene.once(
+                node, (swept, parameter), lambda: entries_of(scene, node, swept, parameter)
+            )
+        except Unfinished as error:
+            entries = Entries.awaited(swept, parameter)
+            self.awaited += error.args
         self.layout, rows, numbers = multiplied(node, self.layout, swept, entries)
         if rows is not None:
             self.given = {name: slots[rows] for name, slots in self.given.items()}
@@ -142,6 +143,12 @@ class _Call:
 
     def steps(self) -> tuple[Layout, Steps]:
         scene, node = self.scene, self.node
+        for name, value in self.arguments.items():
+            if isinstance(value, Expr):
+                self._express(name, value)
+        for name, value in self.arguments.items():
+            if is_generator(value):
+                self._seed(name, [value], np.zeros(len(self.layout), np.intp))
         positional = list(self.arguments)[: len(node.positional)]
         operation = scene.once(node, "call", lambda: self._operation(positional))
         slots = {**operation.constants, **self.given}
@@ -154,6 +161,15 @@ class _Call:
             rows = np.flatnonzero(status == Status.DONE)
             layout = with_notes(node, layout, rows, scene.slots.notes[layout.slots[rows]].tolist())
         return layout, steps
+
+    def waiting(self) -> Planned:
+        """Ask only for the sweeps' tables, so that the inputs can later share tasks with it."""
+        tables = [(wire, np.ones(len(self.scene.layout(wire)), bool)) for wire in self.awaited]
+        doubt = self.layout.doubt | np.int8(OPEN)  # sets of parameters are annotations too
+        layout = self.layout.but(doubt=doubt, extensible=True, groups=None)
+        if not (layout.state == PENDING).any():
+            raise Undecided
+        return Planned(layout, lambda _: tables, may_need=lambda rows: [*tables, *self.needs(rows)])
 
     def _operation(self, positional: list[str]) -> Operation:
         assert self.node.ports is not None

@@ -19,6 +19,10 @@ from jupyflow.planning.steps import Operation, Steps
 T = TypeVar("T")
 
 
+class Unfinished(Undecided):
+    """Some rows of a table whose values decide a plan have yet to run. It names the wire."""
+
+
 class Scene:
     def __init__(self, graph: Graph, params: Mapping[str, Any], strict: bool) -> None:
         self.graph = graph
@@ -76,7 +80,7 @@ class Scene:
         live = layout.take(np.flatnonzero(layout.live))
         waiting = (layout.state == PENDING).any() or layout.doubting(MAY_GO | OPEN).any()
         if waiting or not self.slots.held[live.slots].all():
-            raise Undecided
+            raise Unfinished(wire)
         return live, Values(self.slots.values[live.slots])
 
     def steps(

@@ -14,7 +14,7 @@ from jupyflow.data.spelling import is_annotation, meaning
 from jupyflow.graph.arguments import Param, Sweep, Wire, Wired, sweep
 from jupyflow.graph.node import Node
 from jupyflow.planning.joining import Comparison, check_size
-from jupyflow.planning.layout import FAILED, Layout, Undecided
+from jupyflow.planning.layout import FAILED, PENDING, Layout, Undecided
 from jupyflow.planning.scene import Scene
 from jupyflow.planning.slots import Marker
 from jupyflow.planning.sources import cells_of
@@ -28,12 +28,21 @@ class Entries:
     labels: Column
     values: Mapping[str, Sequence[Any]]
     plain: Mapping[str, Column]
-    incomplete: bool = False  # a row that would have been an entry failed
+    gap: int | None = None  # the state of the rows for further entries: FAILED or PENDING
+
+    @staticmethod
+    def awaited(swept: Sweep, parameter: str | None) -> "Entries":
+        """Stand in for the entries that steps have yet to give."""
+        return Entries(_key(swept, parameter), Column.of([]), {}, {}, PENDING)
+
+
+def _key(swept: Sweep, parameter: str | None) -> str:
+    return swept.name or parameter or "set"
 
 
 def entries_of(scene: Scene, node: Node, swept: Sweep, parameter: str | None) -> Entries:
     """Work out a sweep over one parameter or, with none named, over sets of them."""
-    key = swept.name or parameter or "set"
+    key = _key(swept, parameter)
     if isinstance(swept.source, Param):
         given = scene.params[swept.source.name]
         swept = given if isinstance(given, Sweep) else sweep(given, sheet=swept.sheet)
@@ -64,7 +73,7 @@ def _entries_from_rows(
     else:
         labels = _labels(node, key, _if_distinct(values), len(values))
         entries = Entries(key, labels, {parameter: values}, {})
-    return replace(entries, incomplete=incomplete)
+    return replace(entries, gap=FAILED if incomplete else None)
 
 
 def _if_distinct(values: list[Any]) -> list[Any] | None:
@@ -184,14 +193,15 @@ def multiplied(
             f"The sweep of {node.name!r} would add the key #{entries.key}, but its rows have "
             f"{what} of that name.\nGive the sweep its own: jf.sweep(..., name=...)"
         )
-    tried = np.append(np.arange(len(entries.labels)), [UNKNOWN] * entries.incomplete).astype(
-        np.intp
-    )
+    tried = np.arange(len(entries.labels))
+    tried = tried if entries.gap is None else np.append(tried, UNKNOWN)
     check_size(len(layout) * len(tried))
     rows, numbers = np.repeat(np.arange(len(layout)), len(tried)), np.tile(tried, len(layout))
     columns = {entries.key: entries.labels.spread(numbers)}
     for name, column in entries.plain.items():
         taken = name in layout.columns or name == entries.key
         columns[f"{entries.key}.{name}" if taken else name] = column.spread(numbers)
-    layout = layout.take(rows).adding(columns, [entries.key]).marking(numbers == UNKNOWN, FAILED)
+    layout = layout.take(rows).adding(columns, [entries.key])
+    if entries.gap is not None:
+        layout = layout.marking(numbers == UNKNOWN, entries.gap)
     return layout.but(sweeps={**layout.sweeps, entries.key: swept}), rows, numbers
