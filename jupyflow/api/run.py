@@ -11,9 +11,8 @@ from jupyflow.data.copying import Values
 from jupyflow.data.errors import GraphError, RunError, counted
 from jupyflow.display.progress import progress_bar
 from jupyflow.engine.accounts import Account
+from jupyflow.engine.batch import HOPELESS
 from jupyflow.engine.execution import Execution, Request, Results
-from jupyflow.engine.routing import chosen_scheduler
-from jupyflow.engine.setbacks import HOPELESS
 
 T = TypeVar("T", Table, dict[str, Table])
 
@@ -36,6 +35,8 @@ class Job:
         if workers is not None and (not isinstance(workers, int) or not 1 <= workers <= 1024):
             raise GraphError(f"workers= is a whole number from 1 to 1,024, not {workers!r}.")
         self._request, self._single, self._errors, self._workers = request, single, errors, workers
+        from jupyflow.engine.routing import chosen_scheduler
+
         self._scheduler = chosen_scheduler(scheduler)
         self.execution = Execution(request)
         self.name = request.graph.name_of(request.targets[0]) if single else request.name

@@ -14,7 +14,7 @@ from jupyflow.data.conversion import to_frame, to_xarray
 from jupyflow.data.errors import counted
 from jupyflow.data.row import Row
 from jupyflow.engine.accounts import Account
-from jupyflow.engine.setbacks import HOPELESS
+from jupyflow.engine.batch import HOPELESS
 
 
 class Table(Sequence[Row]):

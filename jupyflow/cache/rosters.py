@@ -7,6 +7,7 @@ at about ten nanoseconds a key.
 
 import struct
 from bisect import bisect_left
+from collections.abc import Callable, Iterable
 from sqlite3 import Connection
 from typing import Any
 
@@ -22,7 +23,6 @@ class Roster:
         self._code = code
         self._items: list[int] = []
         self._runs: list[NDArray[np.int64]] = []  # each sorted, and far shorter than the one before
-        self._views: list[Any] = []
 
     def refresh(self, db: Connection) -> "Roster":
         """Take in the segments that have been stored since the last time."""
@@ -38,7 +38,6 @@ class Roster:
             run.sort()
             self._items += [item for item, _ in rows]
             self._runs = [*runs, run]
-            self._views = [run.data for run in self._runs]
         return self
 
     def newest(self, prefixes: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -51,10 +50,23 @@ class Roster:
         items: NDArray[np.int64] = np.array([*self._items, 0])[places]
         return items
 
-    def may_have(self, key: bytes) -> bool:
-        low = _prefix(key)[0] & ~_PLACE
-        for view in self._views:
-            at = bisect_left(view, low)
-            if at < len(view) and view[at] & ~_PLACE == low:
-                return True
-        return False
+    def screen(self, more: Iterable[int]) -> Callable[[bytes], bool]:
+        """Give a quick test that all these keys and some more prefixes pass, and few others."""
+        runs = [*self._runs, np.sort(np.fromiter(more, np.int64))]
+        bits = min((sum(map(len, runs)) * 16 + 64).bit_length(), 27)
+        marks, shift = np.zeros(1 << bits, bool), 64 - bits
+        for run in runs:
+            marks[run >> shift] = True  # a negative one counts from the end
+        view: Any = marks.data
+        views: list[Any] = [run.data for run in runs]
+
+        def may_have(key: bytes) -> bool:
+            if not view[(prefix := _prefix(key)[0]) >> shift]:
+                return False
+            low = prefix & ~_PLACE
+            for run in views:
+                if (at := bisect_left(run, low)) < len(run) and run[at] & ~_PLACE == low:
+                    return True
+            return False
+
+        return may_have

@@ -1,8 +1,6 @@
 """Entries in the database: pickled a segment at a time, and indexed by their keys' first bytes.
 
-A small segment's keys go into the index, and a large one's into a list for a `Roster`. Steps that
-were stored together tend to be asked for together. So a bulk search looks up a sample of its
-keys, and finds most of the others in the segments that those lead to.
+A small segment's keys go into the index, and a large one's into a list for a `Roster`.
 """
 
 import gc
@@ -19,6 +17,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from jupyflow.cache.rosters import Roster
+from jupyflow.data.hashing import among
 
 _LENGTH = 1024  # entries in a segment
 _LISTED = 64  # entries from which a segment's keys are a list
@@ -113,7 +112,7 @@ def _holders(
         indexed = dict(db.execute(query, (_json(prefixes), code)))
     found = roster.newest(prefixes)
     if indexed:
-        for at in np.flatnonzero(np.isin(prefixes, list(indexed))).tolist():
+        for at in np.flatnonzero(among(prefixes, np.array(list(indexed)))).tolist():
             found[at] = max(found[at], indexed[int(prefixes[at])])
     return found
 
@@ -164,25 +163,17 @@ class Finder:
 
     def screen(self, db: Connection, code: int) -> Callable[[bytes], bool] | None:
         roster, indexed = self.roster(db, code), _indexed(db, code, _SCREENED)
-        if indexed is None:
-            return None
-        return lambda key: _prefix(key)[0] in indexed or roster.may_have(key)
+        return None if indexed is None else roster.screen(indexed)
 
     def find(self, db: Connection, code: int, keys: Sequence[bytes]) -> list[Any]:
-        roster, found = self.roster(db, code), dict[bytes, Any]()
-        missing, entries = keys, []
-        for stride in (256, 16, 1) if len(keys) > 16 else (1,):
-            holders = _holders(db, code, roster, _prefixes([*missing[::stride], *missing[-1:]]))
-            for item, replaced in db.execute(
-                "SELECT id, replaced FROM items WHERE id IN (SELECT value FROM json_each(?))",
-                (_json(np.unique(holders)),),
-            ).fetchall():
-                found.update(_without(self._entries(db, item), replaced))
-            entries = list(map(found.get, keys))
-            if None not in entries:
-                break
-            missing = [key for key, entry in zip(keys, entries, strict=True) if entry is None]
-        return entries
+        holders = _holders(db, code, self.roster(db, code), _prefixes(keys))
+        found: dict[bytes, Any] = {}
+        for item, replaced in db.execute(
+            "SELECT id, replaced FROM items WHERE id IN (SELECT value FROM json_each(?))",
+            (_json(np.unique(holders)),),
+        ).fetchall():
+            found.update(_without(self._entries(db, item), replaced))
+        return list(map(found.get, keys))
 
     def around(self, db: Connection, code: int, key: bytes) -> dict[bytes, Any]:
         """Give the live entries of the segment that may have a key."""

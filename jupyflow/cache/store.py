@@ -22,7 +22,7 @@ __all__ = ["Info", "Store", "default_folder"]
 
 T = TypeVar("T")
 
-_FEW_MISSES = 8
+_FEW_MISSES = 30
 _RECORD_WORTH = 1e-6  # seconds a byte: like an entry of a quick step
 _LEAST_SECONDS = 1e-6  # so that age still ranks work that took no time
 

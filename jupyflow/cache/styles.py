@@ -21,5 +21,15 @@ def changed_settings() -> dict[str, Any]:
     }
 
 
+def adopt_settings(settings: dict[str, Any]) -> None:
+    """Make these the only changed `rcParams`, as a worker must to draw what the kernel would."""
+    if settings or changed_settings():
+        import matplotlib
+
+        first: Any = matplotlib.rcParamsOrig
+        now: Any = matplotlib.rcParams
+        now.update({name: first[name] for name in changed_settings()} | settings)
+
+
 def _differs(value: object, first: object) -> bool:
     return value is not first and repr(value) != repr(first)

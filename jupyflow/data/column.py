@@ -216,7 +216,7 @@ class Column:
 
     def present(self) -> list[Annotation]:
         """List the values that rows have, in natural order."""
-        codes = np.unique(self.codes[self.codes != UNKNOWN])
+        codes = pd.unique(self.codes[self.codes != UNKNOWN])
         distinct = Column(codes, self.levels)
         return distinct.take(np.argsort(distinct.ranks())).tolist()
 

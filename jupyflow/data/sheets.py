@@ -4,14 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from jupyflow.data.delimited import read_delimited
 from jupyflow.data.errors import InputError, NoFilesError, listing, suggestion
-from jupyflow.data.grid import check_size
-from jupyflow.data.guarding import guard, unguard
-from jupyflow.data.parquet import read_parquet
-from jupyflow.data.workbook import read_workbook
-
-__all__ = ["guard", "is_sheet", "read_sheet", "unguard"]
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
 _EXCEL = (".xlsx", ".xlsm")
@@ -55,15 +48,26 @@ def read_sheet(
         size = file.stat().st_size
         if not size:
             raise InputError(f"{file} is empty.")
-        check_size(file, size)
-        if suffix in _EXCEL:
-            return read_workbook(file, sheet, convert)
-        return read_parquet(file) if suffix in _PARQUET else read_delimited(file, convert)
+        return _read(file, size, suffix, sheet, convert)
     except (FileNotFoundError, NotADirectoryError):
         raise _missing(file) from None
     except OSError as error:
         hint = " If a spreadsheet has it open, close it." * isinstance(error, PermissionError)
         raise InputError(f"{file} cannot be read: {error.strerror or error}.{hint}") from error
+
+
+def _read(
+    file: Path, size: int, suffix: str, sheet: str | None, convert: bool
+) -> dict[str, list[Any]]:
+    # Imported here, since most workflows start from files and start-up time counts.
+    from jupyflow.data import delimited, grid, parquet, workbook
+
+    grid.check_size(file, size)
+    if suffix in _EXCEL:
+        return workbook.read_workbook(file, sheet, convert)
+    if suffix in _PARQUET:
+        return parquet.read_parquet(file)
+    return delimited.read_delimited(file, convert)
 
 
 def _check_kind(file: Path, suffix: str, sheet: str | None) -> None:

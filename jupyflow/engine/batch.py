@@ -12,6 +12,10 @@ from jupyflow.data.hashing import Hashes
 from jupyflow.planning.slots import Split
 from jupyflow.planning.steps import Role
 
+# Hears of the steps done, their total and the failed ones, and the seconds so far and left.
+Listener = Callable[[int, int, int, float, float | None], None]
+HOPELESS = 20  # failures, with no success, after which a node stops
+
 
 @dataclass(frozen=True)
 class Routine:
@@ -22,6 +26,7 @@ class Routine:
     keywords: tuple[str, ...]
     retries: int
     timeout: float | None
+    isolated: bool
     holders: tuple[Any, ...]  # the function and the parameters in which code of the user's may be
 
 
@@ -107,6 +112,7 @@ class Outcome:
     reasons: dict[int, str] = field(default_factory=dict)  # why the cache was of no use
     trouble: str | None = None  # why the store could not take entries
     verdicts: dict[int, str] = field(default_factory=dict)  # by operation: its outside state
+    impure: dict[int, str] = field(default_factory=dict)  # the same, for isolated operations
     changed: set[Any] = field(default_factory=set)  # the names of the variables that changed
     acted: set[int] = field(default_factory=set)  # operations that wrote files or connected
     seeding: set[int] = field(default_factory=set)  # operations that seed a global generator

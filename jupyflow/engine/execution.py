@@ -11,9 +11,9 @@ from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import Objects
 from jupyflow.data.errors import JupyflowError, RunError
 from jupyflow.engine.accounts import Account, accounts_of, forecast, rows_of
+from jupyflow.engine.batch import Listener
 from jupyflow.engine.books import Books
-from jupyflow.engine.lookup import Lookup
-from jupyflow.engine.loop import Listener, Loop, planned
+from jupyflow.engine.lookup import Lookup, planned
 from jupyflow.engine.reasons import Reasons
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.graph import Graph
@@ -50,7 +50,7 @@ class Execution:
             None if self._store is None else Lookup(self._books, self._store, request.forced)
         )
         self._reasons = Reasons(self._books, self._lookup, request.name)
-        self._loop: Loop | None = None
+        self._loop: Any = None
         self._stopped = False
 
     def forecast(self) -> dict[int, Account]:
@@ -68,6 +68,8 @@ class Execution:
             self._loop.stop()
 
     def run(self, scheduler: Any, workers: int | None, halt: bool, listener: Listener) -> Results:
+        from jupyflow.engine.loop import Loop  # with all that runs steps, which is slow to import
+
         books = self._books
         try:
             self._loop = loop = Loop(books, self._lookup, scheduler, workers, halt, listener)

@@ -4,6 +4,7 @@ import itertools
 import os
 import traceback
 
+from jupyflow.data.errors import JupyflowError
 from jupyflow.engine.batch import Fault
 
 _OURS = tuple(
@@ -22,7 +23,7 @@ def fault_of(error: BaseException) -> Fault:
     lines = itertools.dropwhile(
         lambda line: line[:1] == " ", traceback.format_exception_only(error)
     )
-    message = "".join(lines).strip()
+    message = "".join(lines).strip().removeprefix(f"{JupyflowError.__module__}.")
     for name in ("__traceback__", "__context__", "__cause__"):
         BaseException.__setattr__(error, name, None)  # a frozen dataclass would refuse
     return Fault(message, text, error)

@@ -30,6 +30,7 @@ class Judge:
         self._books.operations.seeding |= outcome.seeding
         if remote:
             self._acted |= outcome.acted
+        self._books.operations.impure |= outcome.impure
         if outcome.verdicts:
             self._bring_to_kernel(cut, outcome)
         if remote and (both := outcome.acted & outcome.verdicts.keys()):

@@ -6,9 +6,11 @@ sources on. The steps that it does not reach are looked up in their tasks.
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jupyflow.cache import entries
 from jupyflow.cache.digests import digest
@@ -30,6 +32,7 @@ from jupyflow.planning.slots import Marker, Status
 from jupyflow.planning.steps import Steps
 
 _NUMBERS = frozenset({int, float, bool, type(None)})
+_DIGEST, _VALUE, _REST = map(itemgetter, range(3))
 _UNTRACED = "a value from another computer"
 
 
@@ -66,7 +69,7 @@ class Lookup:
 
     def refusal(self, number: int) -> str | None:
         """Say why an operation is not cached, if it is not."""
-        local = self.operations.local.get(number)
+        local = self.operations.local.get(number) or self.operations.impure.get(number)
         if local and not self.operations[number].node.options.cache:
             return local
         if refusal := self.key(number).refusal:
@@ -105,7 +108,7 @@ class Lookup:
         slots = slots[~self.traced[slots] & (self.slots.maker[slots] < 0)]
         if not len(slots):
             return
-        slots = np.unique(slots)
+        slots = pd.unique(slots)
         values, memo = self.slots.values[slots].tolist(), self.books.program.memo
         if _NUMBERS.issuperset(map(type, values)):
             self.note(slots, list(map(digest, values)), [()] * len(values))
@@ -136,26 +139,28 @@ class Lookup:
         found: list[Any] = self.store.find(code, entries.step_keys(code, rows, given.T.tolist()))
         slots = steps.slots[chosen]
         named = named_files(self._keys[number].paths, own_folders(self.books.program))
-        for at in [i for i, entry in enumerate(found) if entry and (named or entry[2])]:
-            if change := entries.staleness(found[at][2], named, seen):
-                self.books.reasons[int(slots[at])], found[at] = change, None
-        hits = [entry for entry in found if entry is not None]
+        hits = [*filter(None, found)]
+        if named or any(map(_REST, hits)):
+            for at, entry in enumerate(found):
+                if entry and (change := entries.staleness(entry[2], named, seen)):
+                    self.books.reasons[int(slots[at])], found[at] = change, None
+            hits = [*filter(None, found)]
         if hits:
-            hit = (
-                slice(None) if len(hits) == len(found) else np.array([e is not None for e in found])
+            self._adopt(
+                number, slots if len(hits) == len(found) else slots[[*map(bool, found)]], hits
             )
-            self._adopt(number, slots[hit], hits)
         return bool(hits)
 
     def _adopt(self, number: int, slots: Indices, hits: list[Any]) -> None:
         books = self.books
-        digests, values, rests = ([entry[i] for entry in hits] for i in range(3))
-        self.note(slots, digests, [() if rest is None else rest.paths for rest in rests])
+        digests, values, rests = ([*map(part, hits)] for part in (_DIGEST, _VALUE, _REST))
+        self.note(slots, digests, [()] * len(hits))
         self.slots.status[slots], books.origin[slots] = Status.DONE, Origin.CACHED
         books.succeeded.add(number)
         if any(rests):
             for slot, rest in zip(slots.tolist(), rests, strict=True):
                 if rest is not None:
+                    self.paths[slot] = rest.paths
                     books.keep_details(number, slot, rest.notes, rest.log)
                     relay(dict(rest.stamps))
         if SMALL.issuperset(map(type, values)):
@@ -223,3 +228,16 @@ class Lookup:
     def forget(self, slots: Indices) -> None:
         self.traced[slots] = self.looked[slots] = False
         self.shelved[slots] = None
+
+
+def planned(
+    books: Books, lookup: Lookup | None, final: bool = False, everything: bool = False
+) -> Plan:
+    """Plan as far as is known, with all that the cache knows."""
+    while True:
+        books.surprised = False
+        plan = books.planner.plan(final, everything)
+        for steps in plan.steps():
+            books.operations.number(steps.operation)
+        if lookup is None or not lookup.resolve(plan) or (plan.settled and not books.surprised):
+            return plan

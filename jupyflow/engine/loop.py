@@ -14,22 +14,22 @@ on feeding the workers.
 import contextvars
 import queue
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jupyflow.data.column import Indices, Mask
-from jupyflow.engine.batch import Batch, Outcome
+from jupyflow.engine.batch import Batch, Listener, Outcome
 from jupyflow.engine.books import Books
 from jupyflow.engine.demand import demanded
 from jupyflow.engine.judging import Judge
 from jupyflow.engine.lanes import Crash, Lane
 from jupyflow.engine.loading import enter, given_values
-from jupyflow.engine.lookup import Lookup
+from jupyflow.engine.lookup import Lookup, planned
 from jupyflow.engine.operations import Place
 from jupyflow.engine.pacing import Pace
 from jupyflow.engine.parcels import Unsendable
@@ -43,27 +43,12 @@ from jupyflow.planning.steps import mask_of
 _BACKLOG = 250_000_000  # bytes on disk beyond which rows wait for a slower chain
 _TICK = 0.02
 
-Listener = Callable[[int, int, int, float, float | None], None]
-
 
 @dataclass(frozen=True, eq=False)
 class _Flight:
     cut: Cut
     lane: Lane
     sent: int
-
-
-def planned(
-    books: Books, lookup: Lookup | None, final: bool = False, everything: bool = False
-) -> Plan:
-    """Plan as far as is known, with all that the cache knows."""
-    while True:
-        books.surprised = False
-        plan = books.planner.plan(final, everything)
-        for steps in plan.steps():
-            books.operations.number(steps.operation)
-        if lookup is None or not lookup.resolve(plan) or (plan.settled and not books.surprised):
-            return plan
 
 
 class Loop:
@@ -83,7 +68,7 @@ class Loop:
         self.books, self._lookup, self._halt, self._listener = books, lookup, halt, listener
         books.slots.attach(self, _uses=np.intp, _reused=bool, _kept=bool)
         self._judge, self._setbacks = Judge(books, lookup), Setbacks(books)
-        self._pace = Pace()
+        self._pace = Pace(lookup is not None)
         self._router = Router(books, self._pace, scheduler, workers)
         self._events: queue.SimpleQueue[tuple[_Flight, Any] | None] = queue.SimpleQueue()
         self._flights: set[_Flight] = set()
@@ -242,7 +227,7 @@ class Loop:
             return 10_000
         count = 1
         if chain.place is not Place.ISOLATED:
-            count = self._pace.batch(self._schedule, chain, lane.size)
+            count = self._pace.batch(self._schedule, chain, lane.size, lane.remote)
         return self._setbacks.limited(count, chain, [flight.cut for flight in self._flights])
 
     def _send(self, cut: Cut, lane: Lane) -> None:
@@ -262,7 +247,7 @@ class Loop:
                 reused,
                 cut.exported,
                 cut.ends,
-                seconds=2 * self._pace.seconds(chain),
+                seconds=2 * self._pace.seconds(chain, lane.remote),
                 allowance=max(0, BUDGET - books.memory) // (router.workers + 1),
                 local=frozenset(books.operations.local),
                 seeds=any(map(books.operations.uses_generator, chain.operations)),
@@ -348,7 +333,7 @@ class Loop:
         self._planned_disk = min(self._planned_disk, books.disk)
         reads = cut.reads(outcome.count)
         np.subtract.at(self._uses, reads, 1)
-        books.release_spent(np.unique(reads[(self._uses[reads] == 0) & ~self._kept[reads]]))
+        books.release_spent(pd.unique(reads[(self._uses[reads] == 0) & ~self._kept[reads]]))
         finished = int(cut.ends[: outcome.count].sum())
         if finished < len(cut.units):
             whole = outcome.count == 0 or cut.ends[outcome.count - 1]

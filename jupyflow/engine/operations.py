@@ -29,6 +29,7 @@ class Operations:
         self._all: list[Operation] = []
         self._changing: set[Variable] = set()
         self.local: dict[int, str] = {}  # why each of these runs in the kernel
+        self.impure: dict[int, str] = {}  # the outside state of those that are isolated
         self.seeding: set[int] = set()  # those that seed a global generator, or may
 
     def __getitem__(self, number: int) -> Operation:
@@ -57,6 +58,7 @@ class Operations:
             operation.keywords,
             options.retries,
             options.timeout,
+            self.is_isolated(number),
             holders,
         )
         self._program.reaches[number] = found
@@ -82,14 +84,17 @@ class Operations:
             self._share_state(number)
 
     def make_local(self, number: int, why: str) -> None:
-        if self.is_isolated(number):
-            remedy = "seed the generator" if why == DRAWS else "make what it needs"
+        """Note outside state. A node that is to be isolated stays so, and is only left uncached."""
+        if not self.is_isolated(number):
+            self.local.setdefault(number, why)
+        elif "cannot be sent" not in why:
+            self.impure.setdefault(number, why)
+        else:
             raise GraphError(
                 f"{self._all[number].node.name!r} cannot run in a process of its own, since it "
                 f"{why.replace('its result', 'gives a result that')}.\n"
-                f"Remove isolate= and timeout=, or let the function {remedy} itself."
+                "Remove isolate= and timeout=, or let the function make what it needs itself."
             )
-        self.local.setdefault(number, why)
 
     def uses_generator(self, number: int) -> bool:
         return number in self.seeding or self.local.get(number) == DRAWS

@@ -8,14 +8,18 @@ from jupyflow.engine.batch import Outcome
 from jupyflow.engine.schedule import Chain, Cut, Schedule
 
 _TASK = 0.1  # seconds: long enough to hide a task's cost, short enough for a prompt stop
+_SENT_TASK = 0.3  # a worker idles between tasks, and can be ended at any time
+_LEAST = 0.02
 _GROWTH = 16
 _MOST_STEPS = 200_000
 _SENDING = 1.5e-6  # seconds for each step that goes to a process
+_SENDING_CACHED = 8e-6  # processes also take turns at the store
 _MOVING = 1e9  # bytes a second
 
 
 class Pace:
-    def __init__(self) -> None:
+    def __init__(self, cached: bool) -> None:
+        self._sending = _SENDING_CACHED if cached else _SENDING
         self._each: dict[int, float] = {}  # seconds a step, by operation, as of late
         self._done: Counter[int] = Counter()
         self._overhead: dict[int, float] = {}
@@ -52,24 +56,28 @@ class Pace:
     def steps(self, schedule: Schedule, chain: Chain) -> float:
         return sum(schedule.totals[n] for n in chain.operations) / (chain.stop - chain.first)
 
-    def seconds(self, chain: Chain) -> float:
-        return max(_TASK, 20 * self._overhead.get(chain.operations[0], 0.0))
+    def seconds(self, chain: Chain, remote: bool = False) -> float:
+        return max(
+            _SENT_TASK if remote else _TASK, 20 * self._overhead.get(chain.operations[0], 0.0)
+        )
 
-    def batch(self, schedule: Schedule, chain: Chain, workers: int) -> int:
+    def batch(self, schedule: Schedule, chain: Chain, workers: int, remote: bool) -> int:
         """Choose the number of units in a batch. Towards the end they shrink, to end together."""
         if not self.knows(chain):
             return 1
         unit = max(self.unit(schedule, chain), 1e-8)
         sure = _GROWTH * self._done[chain.operations[0]]
-        share = chain.left if workers == 1 else max(chain.left / (2 * workers), 0.004 / unit)
+        share = chain.left if workers == 1 else max(chain.left / (2 * workers), _LEAST / unit)
         if unit < 200e-6:  # a task that takes too long hands the rest back, at little cost
             sure *= _GROWTH
         most = _MOST_STEPS / self.steps(schedule, chain)
-        return max(1, int(min(self.seconds(chain) / unit, sure, share, most)))
+        return max(1, int(min(self.seconds(chain, remote) / unit, sure, share, most)))
 
     def worth_sending(self, schedule: Schedule, chain: Chain) -> bool:
         """Tell whether a unit takes clearly longer than sending it to a process would."""
         if self.untimed(chain):
             return True
         moving = self._bytes.get(chain.operations, 0.0) / _MOVING
-        return self.unit(schedule, chain) > 2 * (_SENDING * self.steps(schedule, chain) + moving)
+        return self.unit(schedule, chain) > 2 * (
+            self._sending * self.steps(schedule, chain) + moving
+        )

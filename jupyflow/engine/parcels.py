@@ -10,6 +10,7 @@ from types import FunctionType
 
 import numpy as np
 
+from jupyflow.cache.styles import changed_settings
 from jupyflow.engine.batch import Batch, Outcome
 from jupyflow.engine.program import Program
 from jupyflow.engine.shipping import ship, unship
@@ -85,4 +86,5 @@ class Parcels:
             {operation: self._program.routines[operation] for operation in operations},
             {name: sys.modules[name] for name in imported},
             {file: entry for file in files if len(entry := linecache.cache.get(file, ())) == 4},
+            changed_settings(),
         )

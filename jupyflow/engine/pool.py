@@ -58,6 +58,15 @@ class Worker:
             future.set_exception(error)
             return future
 
+    def is_there(self) -> bool:
+        """Tell whether the process is starting or alive, without waiting for it to answer."""
+        if not self.started.done():
+            return True
+        try:
+            return bool(psutil.Process(self.started.result()).status() != psutil.STATUS_ZOMBIE)
+        except Exception:  # it is gone, or never started
+            return False
+
     def last_words(self) -> str:
         """Give what the process wrote as it died, without the frames below the user's step."""
         with contextlib.suppress(OSError), open(self._log, errors="replace") as log:
@@ -107,10 +116,10 @@ def warm_up(size: int) -> None:
 
 
 def lease(size: int) -> Worker:
-    """Take a warm worker that still answers, or start one."""
+    """Take a warm worker that is still there, or start one."""
     for found in list(_idle):
         if found.threads == threads_each(size) and found.owner == os.getpid() and _claim(found):
-            if not found.started.done() or found.submit(os.getpid).exception() is None:
+            if found.is_there():
                 return found
             found.end()
     return Worker(threads_each(size))

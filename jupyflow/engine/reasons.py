@@ -7,7 +7,7 @@ import numpy as np
 
 from jupyflow.data.column import Indices
 from jupyflow.data.errors import counted, listing
-from jupyflow.data.hashing import Hashes
+from jupyflow.data.hashing import Hashes, among
 from jupyflow.engine.books import Books
 from jupyflow.engine.lookup import Lookup
 from jupyflow.engine.operations import ASKED
@@ -16,7 +16,7 @@ from jupyflow.graph.node import Node
 from jupyflow.planning.slots import Status
 from jupyflow.planning.steps import Steps
 
-_REMEMBERED = 200_000  # rows of one node
+_REMEMBERED = 100_000  # rows of one node
 _NO_ROWS: Hashes = np.zeros(0, np.uint64)
 _MISSING = "its results are not in the cache"
 _FILE = "file `"
@@ -44,6 +44,8 @@ class Reasons:
         number = self._books.operations.number(steps.operation)
         local = self._books.operations.local.get(number)
         place = "" if local is None else f"runs in the kernel: {local}"
+        if (impure := self._books.operations.impure.get(number)) is not None:
+            return f"not cached, and the kernel does not see that it {impure}"
         if self._lookup is None:
             return place
         refusal = self._lookup.refusal(number)
@@ -84,7 +86,7 @@ class Reasons:
             rows, status = _rows(steps), self._books.slots.status[steps.slots]
             seen = rows[status != Status.TODO]
             if before is not None:
-                seen = np.append(seen, before.rows[~np.isin(before.rows, seen)])
+                seen = np.append(seen, before.rows[~among(before.rows, seen)])
             failed = rows[status == Status.FAILED]
             self._records[name] = _History(
                 key.code, key.parts, seen[:_REMEMBERED], failed, not lookup.trouble
@@ -104,7 +106,7 @@ class Reasons:
             changed = [part for part in changed if part in before.parts] or changed
             return [f"{listing(changed or ['its code or arguments'], 3)} changed"]
         rows = _rows(steps)[chosen]
-        new, failed = ~np.isin(rows, before.rows), np.isin(rows, before.failed)
+        new, failed = ~among(rows, before.rows), among(rows, before.failed)
         found = [counted(int(new.sum()), f"new {self._noun(node)}")] if new.any() else []
         if failed.any():
             found.append(f"{counted(int(failed.sum()), 'row')} failed last time")

@@ -28,8 +28,9 @@ from jupyflow.graph.reach import Reach
 from jupyflow.planning import actions
 from jupyflow.planning.slots import Marker
 
-_WRITING = 1.5e9  # bytes a second, into the system's file cache
-_MARGIN = 6  # how many times dearer than writing a value must be, if no last node reads it
+_WRITING = 0.8e9  # bytes a second, into the system's file cache
+# How many times dearer than writing it a large value must be, to be stored.
+_MARGIN, _LAST_MARGIN = 8, 2
 _MANY = 1000  # steps in a batch, beyond which each is too quick to give a large value
 _WORTH_A_COMMIT = 0.01  # seconds of work
 _NO_TRACE = ("a row with no value", ())
@@ -229,7 +230,7 @@ class Recorder:
         register = self.base + step
         cost = seconds + sum(self._costs.get(source, 0.0) for source in self._at)
         # The last node is the one that people tune, so what it reads is worth more.
-        worth = cost * _WRITING / (1 if register in self._read_last else _MARGIN)
+        worth = cost * _WRITING / (_LAST_MARGIN if register in self._read_last else _MARGIN)
         kept = self._shelver.shelved(
             held, math.inf if ready or self.cachings[operation].trusting else worth
         )
@@ -259,7 +260,8 @@ class Recorder:
         bindings = self.program.memo.get((Bindings, operation))  # there only in the kernel
         if self.outcome.spoiled or (bindings is not None and bindings.change()):
             return False
-        return operation not in self.outcome.verdicts or self.cachings[operation].trusting
+        stateful = operation in self.outcome.verdicts or operation in self.outcome.impure
+        return not stateful or self.cachings[operation].trusting
 
     def close(self, exported: list[int]) -> list[Any]:
         """Give the traces of the results that outlive the task."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from jupyflow.data.column import Indices, Mask
 from jupyflow.data.hashing import Hashes
@@ -157,7 +158,7 @@ class Schedule:
         units = self._waiters[segments(self._waiter_starts, slots)[0]]
         if len(units):
             np.subtract.at(self._missing, units, 1)
-            self._line_up(np.unique(units[self._missing[units] == 0]))
+            self._line_up(np.sort(pd.unique(units[self._missing[units] == 0])))
 
     def cut(self, chain: Chain, count: int, caps: Indices, untimed: Sequence[int]) -> Cut:
         """Take up to `count` ready units. A step's cap limits the units that go with it.

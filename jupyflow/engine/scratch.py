@@ -12,8 +12,6 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from jupyflow.data.copying import SMALL, copy_around_shared, is_constant, is_flat, is_handle
 from jupyflow.data.packing import Packed, Pickled, Shared, Stored, ValueFile, new_file, pickled
 from jupyflow.data.rows import Rows
@@ -73,6 +71,8 @@ _swept: set[str] = set()
 def _sweep(parent: str) -> None:
     """Remove the folders of this computer's killed kernels, once for each process."""
     if parent not in _swept:
+        import psutil
+
         _swept.add(parent)
         for folder in Path(parent).glob(f"{_PREFIX}+*+*+*"):
             _, host, pid, _ = folder.name.split("+", 3)

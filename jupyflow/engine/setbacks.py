@@ -6,13 +6,12 @@ from collections.abc import Collection
 import numpy as np
 
 from jupyflow.data.column import Indices, Mask
+from jupyflow.engine.batch import HOPELESS
 from jupyflow.engine.books import Books, Origin
 from jupyflow.engine.lanes import Crash
 from jupyflow.engine.schedule import Chain, Cut
 from jupyflow.planning.planner import Plan
 from jupyflow.planning.slots import Marker, Status
-
-HOPELESS = 20  # failures, with no success, after which a node stops
 
 
 class Setbacks:

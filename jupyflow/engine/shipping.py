@@ -48,6 +48,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return Packed, (obj.sizes, obj.code, obj.source, obj.offset)
         if kind is CodeType:  # cloudpickle would drop the file's name, which tracebacks need
             return marshal.loads, (marshal.dumps(obj),)
+        if kind is functools.cached_property:  # which holds a lock before Python 3.12
+            return kind, (obj.func,), {"attrname": obj.attrname}
         if kind is ValueFile:
             return ValueFile.at, (obj.path,)
         if kind is _MEMOISED and is_user_code(obj.__wrapped__):

@@ -68,7 +68,7 @@ class _Task:
         self.recorder: Recorder | None = None
         self.calling = False
         self.looked = 0  # the steps before this one have been looked at
-        self.next_look = self.next_check = 0.0
+        self.next_look = self.next_check = self.called_at = 0.0
         self.unproven = set(self.present)
         self.lender = program.lender
         self.lender.wary |= batch.wary
@@ -152,7 +152,8 @@ class _Task:
         careful = operation not in self.quick
         if careful and self.looked < step:
             self._glance()
-        value, start = self._result(step, operation, routine, at), self.clock[-1]
+        start = self.called_at = self.clock[-1]
+        value = self._result(step, operation, routine, at)
         self.clock.append(now := perf_counter())
         for register in at:
             self.readers[register] -= 1
@@ -160,6 +161,7 @@ class _Task:
                 self.registers[register] = None
         self._keep(operation, value)
         if careful or now - start > _SLOW:
+            self.clock[-1] = perf_counter()  # packing and storing a result count for its step
             self.next_look = 0.0
             if now - start > _SLOW:
                 self.quick.discard(operation)
@@ -220,7 +222,7 @@ class _Task:
         if routine.timeout is not None and capture.native_log is not None:
             # This timer needs no lock, so it also ends compiled code that never returns.
             faulthandler.dump_traceback_later(routine.timeout, exit=True, file=capture.native_log)
-        self.calling = True
+        self.calling, self.called_at = True, perf_counter()
         try:
             return routine.func(*args, **kwargs)
         finally:
@@ -258,7 +260,7 @@ class _Task:
                 self._read_native(step)
             log = self.output.text(step) if step in self.output else ""
             self.recorder.record(
-                step, operation, value, packed, log, self.clock[-1] - self.clock[-2]
+                step, operation, value, packed, log, self.clock[-1] - self.called_at
             )
         unread = not self.readers[self.base + step] and type(value) not in SMALL
         self.registers.append(None if unread and type(value) is not Marker else value)
@@ -308,7 +310,7 @@ class _Task:
         outcome, done = self.outcome, len(self.registers) - self.base
         self._glance()
         for operation in self.generators.drawing - self.batch.local:
-            outcome.verdicts.setdefault(operation, DRAWS)
+            self._found_state(operation, DRAWS)
         now = perf_counter()
         first = done > 0 and self.operations[done - 1] in self.unproven and self.program.remote
         if final or first or now >= self.next_check or self.lender.on_trial:
@@ -323,12 +325,17 @@ class _Task:
         self.next_look = 0.0 if ending else now + _LOOK
         return ending and bool(self.batch.ends[done - 1])
 
+    def _found_state(self, operation: int, what: str) -> None:
+        isolated = self.program.routines[operation].isolated
+        (self.outcome.impure if isolated else self.outcome.verdicts).setdefault(operation, what)
+
     def _check(self, final: bool) -> None:
         """Look at what is dear to look at. Only then may the results so far be stored."""
         outcome = self.outcome
         for name, operations in self.variables.changed().items():
             outcome.changed.add(name)
-            outcome.verdicts.update(dict.fromkeys(operations, watching.changes(name)))
+            for operation in operations:
+                self._found_state(operation, watching.changes(name))
         self.lender.check()
         outcome.spoiled, outcome.wary = self.lender.spoiled or outcome.spoiled, self.lender.wary
         self.lender.spoiled = False

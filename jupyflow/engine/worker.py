@@ -19,6 +19,7 @@ import numpy as np
 import psutil
 
 from jupyflow.cache.store import Store
+from jupyflow.cache.styles import adopt_settings
 from jupyflow.engine import capture
 from jupyflow.engine.batch import Outcome, Routine
 from jupyflow.engine.program import Program
@@ -66,6 +67,7 @@ class Code:
     routines: dict[int, Routine]
     modules: Mapping[str, ModuleType]  # those that function bodies import
     sources: Mapping[str, Any]  # the text of cells, for tracebacks
+    style: dict[str, Any]  # Matplotlib's changed settings
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,7 @@ def _install(parcel: Parcel) -> None:
     code, classes = unship(parcel.code)
     sys.modules.update(code.modules)
     linecache.cache.update(code.sources)
+    adopt_settings(code.style)
     _set_filters(parcel.filters)
     program = Program(code.routines, parcel.folder, parcel.store, remote=True)
     _programs[parcel.token] = program, classes, parcel

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from jupyflow.data.sheets import guard, read_sheet
+from jupyflow.data.guarding import guard
+from jupyflow.data.sheets import read_sheet
 from jupyflow.data.spelling import typed
 from jupyflow.formats.misfits import Misfit
 

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from jupyflow.data import delimited, grid
 from jupyflow.data.columnwise import typed_column
 from jupyflow.data.errors import InputError, NoFilesError
-from jupyflow.data.sheets import guard, is_sheet, read_sheet, unguard
+from jupyflow.data.guarding import guard, unguard
+from jupyflow.data.sheets import is_sheet, read_sheet
 from jupyflow.data.spelling import typed
 
 seeded = settings(derandomize=True, deadline=None)

@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import random
+import threading
 import time
 
 import psutil
@@ -84,7 +86,19 @@ def test_a_timeout_ends_a_step_that_holds_the_interpreter(uncached):
     ]
 
 
-def test_outside_state_cannot_be_isolated(uncached):
+def test_a_node_with_outside_state_is_still_isolated_but_not_cached():
     seen = []
+    numbers = jf.Workflow().values([1, 2])
+    changing = numbers.then(lambda n: seen.append(n) or os.getpid()).options(isolate=True)
+    drawing = numbers.then(lambda n: (random.random(), os.getpid())[1]).options(timeout=60)
+    for out, why in [(changing, "changes closure `seen`"), (drawing, "draws from a global")] * 2:
+        table = out.run()
+        assert os.getpid() not in table.values and table.report["computed"].iloc[-1] == 2
+        assert why in table.report["why"].iloc[-1]
+    assert seen == []
+
+
+def test_what_cannot_be_sent_cannot_be_isolated(uncached):
+    lock = threading.Lock()
     with pytest.raises(jf.GraphError, match="cannot run in a process of its own"):
-        uncached.values([1]).then(lambda n: seen.append(n)).options(isolate=True).run()
+        uncached.values([1]).then(lambda n: lock.locked()).options(isolate=True).run()

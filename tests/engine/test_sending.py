@@ -191,3 +191,28 @@ def test_workers_share_the_cores_among_their_native_threads(uncached, monkeypatc
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         monkeypatch.delenv(name, raising=False)
     assert uncached.values(range(4)).then(threads).run("processes").values == [{1}] * 4
+
+
+def test_a_class_with_a_cached_property_reaches_the_workers(uncached):
+    class Model:
+        @functools.cached_property
+        def home(self):
+            return os.getpid()
+
+    assert uncached.values([1]).then(lambda _: Model().home).run("processes").values != [
+        os.getpid()
+    ]
+
+
+def test_workers_draw_in_the_kernels_style(uncached):
+    import matplotlib
+
+    def width(_):
+        from matplotlib.lines import Line2D
+
+        return Line2D([], []).get_linewidth()
+
+    out, usual = uncached.values(range(4)).then(width), width(0)
+    with matplotlib.rc_context({"lines.linewidth": 7}):
+        assert out.run("processes").values == [7] * 4
+    assert out.run("processes").values == [usual] * 4
