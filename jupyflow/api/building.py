@@ -83,7 +83,7 @@ def _argument(graph: Graph, node: Node, value: Any) -> Any:
         if nested and not (node.verb == "annotate" and isinstance(special, Expr)):
             raise GraphError(
                 f"{node.name!r} cannot take an output, a sweep or an expression there.\n"
-                "Only a function can, each as an argument of its own. "
+                "Give each to a function as an argument of its own, not inside a list or dict. "
                 "To join outputs: flow.concat(...)"
             )
         return special

@@ -31,6 +31,7 @@ class _Absent(enum.Enum):
 ABSENT = _Absent.ABSENT
 UNSTORED = "its large value was not stored"
 LOST = "its stored value is gone or damaged"
+_MANY_TEXTS = 200
 INLINE = 600  # bytes up to which a pickle goes into its entry
 
 
@@ -191,6 +192,9 @@ def trace(value: Any, memo: dict[Any, Any]) -> tuple[bytes | str, Sequence[Any]]
     """Give a value's digest, or the reason that it has none, and the paths within it."""
     paths: list[Any] = []
     try:
-        return digest(value, paths, memo), tuple(dict.fromkeys(paths)) if paths else ()
+        found = digest(value, paths, memo)
     except Undigestable as error:
         return error.reason, ()
+    if len(paths) > _MANY_TEXTS:  # too many for every reader to test again
+        paths = [path for path in set(paths) if not isinstance(path, str) or os.path.isfile(path)]
+    return found, tuple(dict.fromkeys(paths)) if paths else ()

@@ -17,7 +17,7 @@ def hash_text(text: str) -> int:
 
 def among(numbers: NDArray[Any], others: NDArray[Any]) -> NDArray[np.bool_]:
     """Do what `np.isin` does, in a tenth of its time for scattered numbers."""
-    return pd.Index(numbers).isin(others)
+    return np.asarray(pd.Index(numbers).isin(others))
 
 
 def mix(numbers: NDArray[np.generic], salt: Hashes | int = 0) -> Hashes:

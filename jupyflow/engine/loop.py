@@ -16,7 +16,7 @@ import queue
 import threading
 from dataclasses import dataclass
 from functools import partial
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any
 
 import numpy as np
@@ -256,7 +256,10 @@ class Loop:
                 tracing=tracing,
             )
             flight = _Flight(cut, lane, sent)
+            began = thread_time()
             lane.submit(batch, partial(_report, self._events, flight))
+            if lane.remote:
+                self._pace.learn_sending(cut, thread_time() - began)
         except Unsendable as error:
             self._keep_local(cut, error)
             return

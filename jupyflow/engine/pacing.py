@@ -23,6 +23,7 @@ class Pace:
         self._each: dict[int, float] = {}  # seconds a step, by operation, as of late
         self._done: Counter[int] = Counter()
         self._overhead: dict[int, float] = {}
+        self._pickling: dict[tuple[int, ...], float] = {}  # seconds for each unit of a chain
         self._bytes: dict[tuple[int, ...], float] = {}  # for each unit of a chain
 
     def learn(self, cut: Cut, outcome: Outcome, sent: int) -> dict[int, float]:
@@ -39,6 +40,11 @@ class Pace:
             self._done[number] += count
         self._bytes[cut.chain.operations] = (outcome.moved + sent) / len(cut.units)
         return spent
+
+    def learn_sending(self, cut: Cut, seconds: float) -> None:
+        """Take in how long a batch took to pickle. A small one says little about each unit."""
+        if len(cut.units) >= 100:
+            self._pickling[cut.chain.operations] = seconds / len(cut.units)
 
     def knows(self, chain: Chain) -> bool:
         return chain.operations[0] in self._each
@@ -78,6 +84,7 @@ class Pace:
         if self.untimed(chain):
             return True
         moving = self._bytes.get(chain.operations, 0.0) / _MOVING
+        moving = max(moving, 2 * self._pickling.get(chain.operations, 0.0))
         return self.unit(schedule, chain) > 2 * (
             self._sending * self.steps(schedule, chain) + moving
         )

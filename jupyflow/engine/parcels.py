@@ -4,7 +4,7 @@ import linecache
 import sys
 import uuid
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from types import FunctionType
 
@@ -15,6 +15,7 @@ from jupyflow.engine.batch import Batch, Outcome
 from jupyflow.engine.program import Program
 from jupyflow.engine.shipping import ship, unship
 from jupyflow.engine.worker import Code, Parcel, Surroundings, Unloadable
+from jupyflow.graph.reach import Reach
 
 
 class Unsendable(Exception):
@@ -23,6 +24,15 @@ class Unsendable(Exception):
     def __init__(self, cause: object, operations: Collection[int] = ()) -> None:
         super().__init__(f"cannot be sent to a process ({cause})")
         self.operations = operations
+
+
+def _globals_of(reached: Reach) -> Iterator[tuple[FunctionType, str, object]]:
+    """Give the globals that functions use. Pickling brings only those that bytecode names."""
+    for func, variable in reached.links:
+        if isinstance(func, FunctionType) and isinstance(variable.identity, tuple):
+            namespace, name, *_ = variable.identity
+            if namespace == id(func.__globals__) and name in func.__globals__:
+                yield func, name, variable.read()
 
 
 class Parcels:
@@ -86,5 +96,6 @@ class Parcels:
             {operation: self._program.routines[operation] for operation in operations},
             {name: sys.modules[name] for name in imported},
             {file: entry for file in files if len(entry := linecache.cache.get(file, ())) == 4},
+            [named for found in reaches for named in _globals_of(found)],
             changed_settings(),
         )

@@ -15,7 +15,7 @@ from typing import Any
 from jupyflow.cache import entries, stamps
 from jupyflow.cache.entries import ABSENT, NO_REST, Divided, Names, Rest, Shelf
 from jupyflow.cache.memos import Filled
-from jupyflow.cache.tracking import Touched, Tracker, named_files, relay
+from jupyflow.cache.tracking import Touched, Tracker, named_files, names_file, relay
 from jupyflow.data.copying import SMALL, private
 from jupyflow.data.row import Row
 from jupyflow.data.rows import Rows
@@ -108,6 +108,7 @@ class Recorder:
         self._read_last = _read_by_last_nodes(batch, self.cachings)
         self._costs: dict[int, float] = {}  # by register: seconds to make a value not stored
         self._folders: dict[Any, bool] = {}  # whether stamps that take a walk still hold
+        self._no_files: set[str] = set()  # texts in values that name none
         self._new: dict[int, list[tuple[bytes, Any]]] = {op: [] for op in self.cachings}
         self._hashed = False  # whether any of those has a stamp with a hash
         self._seconds = 0.0  # that they save
@@ -139,8 +140,11 @@ class Recorder:
         paths = caching.paths
         for register in at:
             paths += self.paths[register]
-        if paths and routine.role != "relay":
-            self.tracker.given(step, paths)
+        if routine.role != "relay" and not self._no_files.issuperset(paths):
+            texts = {path for path in paths if type(path) is str} - self._no_files
+            self._no_files.update(text for text in texts if not names_file(text))
+            if given := [path for path in paths if path not in self._no_files]:
+                self.tracker.given(step, given)
         return None
 
     def _hit(self, step: int, operation: int, entry: Any) -> Hit | None:
@@ -208,6 +212,7 @@ class Recorder:
         if touched is not None:
             if touched.wrote or touched.doubt:
                 self._folders.clear()
+                self._no_files.clear()
             self._hashed = self._hashed or any(map(stamps.is_hashed, touched.stamps.values()))
         return touched
 

@@ -67,6 +67,7 @@ class Code:
     routines: dict[int, Routine]
     modules: Mapping[str, ModuleType]  # those that function bodies import
     sources: Mapping[str, Any]  # the text of cells, for tracebacks
+    queried: list[tuple[Any, str, Any]]  # globals that only a text names, as in `"a > @LIMIT"`
     style: dict[str, Any]  # Matplotlib's changed settings
 
 
@@ -123,6 +124,8 @@ def _install(parcel: Parcel) -> None:
     code, classes = unship(parcel.code)
     sys.modules.update(code.modules)
     linecache.cache.update(code.sources)
+    for func, name, value in code.queried:
+        func.__globals__.setdefault(name, value)
     adopt_settings(code.style)
     _set_filters(parcel.filters)
     program = Program(code.routines, parcel.folder, parcel.store, remote=True)

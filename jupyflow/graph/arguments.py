@@ -57,11 +57,30 @@ class Expr:
         if len(self.text) > MAX_EXPRESSION:
             raise InputError(f"An expression may have {MAX_EXPRESSION:,} characters at most.")
         try:
-            return ast.parse(_unmarked(self.text).strip(), mode="eval").body
+            tree = ast.parse(text := _unmarked(self.text).strip(), mode="eval").body
         except (SyntaxError, RecursionError, MemoryError, ValueError) as error:
             cause = getattr(error, "msg", "it is nested too deeply")
             hint = " To compare, write ==." if "=" in self.text.replace("==", "") else ""
             raise InputError(f"{self.text!r} is not an expression: {cause}.{hint}") from None
+        if _compares_bits(tree, text):
+            raise InputError(
+                f"In {self.text!r}, & and | would be worked out before the comparisons.\n"
+                "Write `and` and `or`, or put each comparison in brackets."
+            )
+        return tree
+
+
+def _compares_bits(tree: ast.expr, text: str) -> bool:
+    """Find `t > 1 & t < 4`, which pandas' queries read one way and Python another."""
+    lines = text.encode().splitlines()
+    for node in ast.walk(tree):
+        for side in (node.left, *node.comparators) if isinstance(node, ast.Compare) else ():
+            if isinstance(side, ast.BinOp) and isinstance(side.op, ast.BitAnd | ast.BitOr):
+                before = lines[side.lineno - 1][: side.col_offset].rstrip()
+                after = lines[(side.end_lineno or 1) - 1][side.end_col_offset :].lstrip()
+                if not (before.endswith(b"(") and after.startswith(b")")):
+                    return True
+    return False
 
 
 def _unmarked(text: str) -> str:

@@ -105,6 +105,7 @@ class _Call:
             entries = scene.once(
                 node, (swept, parameter), lambda: entries_of(scene, node, swept, parameter)
             )
+            scene.entries.setdefault(swept, {})[node.id, parameter] = entries
         except Unfinished as error:
             entries = Entries.awaited(swept, parameter)
             self.awaited += error.args

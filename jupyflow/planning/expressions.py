@@ -185,7 +185,13 @@ def _evaluator() -> Any:
             a, b = (str(x) if isinstance(x, _Spelt) else x for x in (a, b))
         return simpleeval.safe_add(a, b)
 
-    operators = dict(simpleeval.DEFAULT_OPERATORS) | {ast.Add: add}
+    def multiply(a: Any, b: Any) -> Any:
+        for text in (x for x in (a, b) if isinstance(x, str)):
+            raise TypeError(f"{text!r} is a text, not a number")
+        return simpleeval.safe_mult(a, b)
+
+    operators = dict(simpleeval.DEFAULT_OPERATORS) | {ast.Add: add, ast.Mult: multiply}
+    operators[ast.Invert] = _keeping_blanks(lambda a: not a if isinstance(a, bool) else ~a)
     for kind, func in operators.items():
         if issubclass(kind, ast.operator | ast.USub | ast.UAdd):
             operators[kind] = _keeping_blanks(func)

@@ -31,6 +31,9 @@ MAY_GO = 1  # a step that has not run decides whether it exists
 OPEN = 2  # a step that has not run may give it more annotations
 
 
+_FIELDS = " A field of the value is no annotation: a function, as in .filter(func), reads it."
+
+
 class Undecided(Exception):
     """A node cannot be planned at all until its inputs have run."""
 
@@ -143,7 +146,7 @@ class Layout:
         names = self.annotations.names
         cause = self.dropped.get(name) or (
             f"The rows have: {listing(map(self.annotations.shown, names), 30)}."
-            f"{suggestion(name, names)}"
+            f"{suggestion(name, names) or _FIELDS}"
         )
         raise MatchError(f"{user!r} needs the annotation {name!r}, which {rows} lack.\n{cause}")
 

@@ -93,7 +93,7 @@ def find_lines(
             f"{counted(int(layout.live.sum()), 'row')}, joined on {listing(on)}.",
             *(f"  {line}" for line in some_rows(lacking, on)),
             *near_misses(lacking, sheet.name, there, on),
-            "Add the lines, choose the columns with on=[...], or leave rows out with .where(...)",
+            "Add the lines, choose the columns with on=[...], or put a .where(...) before it.",
         ]
         raise MatchError("\n".join(text))
     lines[twice] = UNKNOWN

@@ -60,7 +60,7 @@ class Planner:
             if name not in graph.params:
                 raise UnknownNameError(
                     f"The workflow has no param {name!r}.{suggestion(name, list(graph.params))}\n"
-                    f"Its params are: {listing(graph.params)}"
+                    f"Its params, which flow.param makes, are: {listing(graph.params)}"
                 )
         self.targets = targets
         self.scene = Scene(graph, {**graph.params, **params}, strict)

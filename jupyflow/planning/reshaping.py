@@ -113,6 +113,7 @@ def plan_concat(scene: Scene, node: Node) -> Planned:
         _groups(parts),
     )
     advice = "To tell them apart by where they came from: concat(..., key='source')"
+    advice = advice if key is None else "Each input must come from another node."
     layout = unique(layout, node.name, lambda row: f"from {names[source[row]]!r}", advice)
 
     def needs(mask: Mask) -> list[tuple[Wire, Mask]]:

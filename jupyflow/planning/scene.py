@@ -34,6 +34,7 @@ class Scene:
         self.layouts: dict[Wire, Layout | None] = {}
         self.sources: list[tuple[str, Sequence[Path]]] = []  # the files that the run reads
         self.written: dict[int, Any] = {}  # by node: the paths that it will write
+        self.entries: dict[object, dict[Hashable, Any]] = {}  # of each sweep, for each use
         self.annotating: set[int] = set()  # nodes whose steps were seen to return a Row
         self.abandoned: set[int] = set()  # nodes that were stopped for failing every time
         self._once: dict[Hashable, Any] = {}

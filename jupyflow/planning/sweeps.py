@@ -69,7 +69,9 @@ def _entries_from_rows(
         raise Undecided
     if parameter is None:
         own = rows.columns[key].tolist() if key in rows.columns else None
-        entries = _sets(node, key, _sets_in_rows(node, rows, values), own and _if_distinct(own))
+        entries = _sets(
+            node, key, _sets_in_rows(scene, node, rows, values), own and _if_distinct(own)
+        )
     else:
         labels = _labels(node, key, _if_distinct(values), len(values))
         entries = Entries(key, labels, {parameter: values}, {})
@@ -106,14 +108,14 @@ def _labels(node: Node, key: str, labels: Sequence[Any] | None, count: int) -> C
     return column
 
 
-def _sets_in_rows(node: Node, rows: Layout, values: list[Any]) -> list[Any]:
+def _sets_in_rows(scene: Scene, node: Node, rows: Layout, values: list[Any]) -> list[Any]:
     """Make a set from each row of a table, of its dict value or else of its annotations."""
     assert node.ports is not None
     free = set(node.ports.keywords) - set(node.arguments)
-    sets = []
+    sets, swept = [], _swept_values(scene, rows)
     for row, value in enumerate(values):
         is_set = isinstance(value, Mapping) and (node.ports.takes_any_keyword or free & set(value))
-        offered = value if is_set else rows.annotations.row(row)
+        offered = value if is_set else rows.annotations.row(row) | swept[row]
         anything = is_set and node.ports.takes_any_keyword
         sets.append({name: v for name, v in offered.items() if name in free or anything})
         if not sets[-1]:
@@ -123,6 +125,18 @@ def _sets_in_rows(node: Node, rows: Layout, values: list[Any]) -> list[Any]:
                 "To sweep one parameter over the rows' values, give the sweep by name."
             )
     return sets
+
+
+def _swept_values(scene: Scene, rows: Layout) -> list[dict[str, Any]]:
+    """Give the parameters that sweeps gave each row. Its annotations may be only their labels."""
+    found: list[dict[str, Any]] = [{} for _ in range(len(rows))]
+    for key, swept in rows.sweeps.items():
+        for entries in scene.entries.get(swept, {}).values():
+            comparison = Comparison([rows.columns[key]], [entries.labels])
+            pairs = comparison.pairs(np.arange(len(rows)), np.arange(len(entries.labels)), True)
+            for row, entry in zip(*pairs, strict=True):
+                found[row] |= {name: values[entry] for name, values in entries.values.items()}
+    return found
 
 
 def _sets(node: Node, key: str, sets: list[Any], labels: Any) -> Entries:

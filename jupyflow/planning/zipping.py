@@ -7,6 +7,7 @@ import numpy as np
 
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import Column, Indices, aligned
+from jupyflow.graph.arguments import Wire
 from jupyflow.graph.node import Match, Node
 from jupyflow.planning.grouping import gathered
 from jupyflow.planning.joining import Comparison, combine, distinct, segments, starts_of
@@ -32,8 +33,23 @@ def zip_groups(scene: Scene, node: Node, pairing: Pairing, inputs: Mapping[str, 
     # A cross product renames keys, so they are read from the inputs as these were given.
     as_given = [replace(role, layout=inputs[name]) for name, role in pairing.roles.items()]
     for roles, outer in _alike(as_given):
-        _zip(scene, node, pairing, roles, outer, zipped)
+        behind = {_values_behind(scene, node.inputs[role.name], role.layout) for role in roles}
+        if len(behind) > 1 or node.match.on is not None:
+            _zip(scene, node, pairing, roles, outer, zipped)
     return zipped
+
+
+def _values_behind(scene: Scene, wire: Wire, layout: Layout) -> object:
+    """Give something that is equal for groups in which a common member is the very same value.
+
+    Nobody zips those: they are a part and its whole, as in positive cells over all cells.
+    """
+    nodes, grouped = scene.graph.nodes, False
+    while (verb := nodes[wire.node].verb) in _SELECTING or (verb == "group" and not grouped):
+        wire, grouped = nodes[wire.node].args[0], grouped or verb == "group"
+    assert layout.groups is not None
+    pins = {**layout.groups[0].members.pins, **layout.pins}
+    return wire, frozenset(pins.items())
 
 
 def _alike(roles: Iterable[Role]) -> Iterator[tuple[list[Role], frozenset[str]]]:

@@ -282,3 +282,23 @@ def test_an_empty_table_is_a_valid_result(flow, sites, verb, emptied):
 def test_a_setting_that_cannot_work_fails_at_the_call(sites, call):
     with pytest.raises(jf.GraphError):
         call(sites)
+
+
+@pytest.mark.parametrize("text", ["index > 1 & index < 4", "index == 0 | index == 1"])
+def test_pandas_operators_that_python_would_misread_are_refused(text):
+    with pytest.raises(jf.InputError, match="Write `and` and `or`"):
+        jf.Workflow().values(range(6)).where(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [("(index > 1) & (index < 4)", [2, 3]), ("~(index < 4)", [4, 5]), ("(index & 3) == 1", [1, 5])],
+)
+def test_operators_in_brackets_mean_what_they_do_in_pandas(text, kept):
+    assert jf.Workflow().values(range(6)).where(text).run().values == kept
+
+
+def test_a_text_in_a_column_of_numbers_is_not_multiplied():
+    wells = jf.Workflow().table([{"#well": "A1", "dose": "n/a", "value": 1}])
+    with pytest.raises(jf.InputError, match="'n/a' is a text, not a number"):
+        wells.annotate(twice=jf.expr("dose * 2")).run()

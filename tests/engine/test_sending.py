@@ -11,6 +11,7 @@ import threading
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 import threadpoolctl
 
@@ -216,3 +217,22 @@ def test_workers_draw_in_the_kernels_style(uncached):
     with matplotlib.rc_context({"lines.linewidth": 7}):
         assert out.run("processes").values == [7] * 4
     assert out.run("processes").values == [usual] * 4
+
+
+LIMIT = 2
+
+
+def above(_):
+    return len(pd.DataFrame({"a": [1, 2, 3, 4]}).query("a > @LIMIT"))
+
+
+def above_as_asked(_, query):
+    return len(pd.DataFrame({"a": [1, 2, 3, 4]}).query(query))
+
+
+def test_a_global_that_only_a_query_names_is_seen_everywhere(monkeypatch):
+    numbers = jf.Workflow().values([0])
+    outs = numbers.then(above), numbers.then(above_as_asked, query="a > @LIMIT")
+    assert [out.run("processes").values for out in outs] == [[2], [2]]
+    monkeypatch.setitem(globals(), "LIMIT", 0)
+    assert [out.run("processes").values for out in outs] == [[4], [4]]

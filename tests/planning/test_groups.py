@@ -128,3 +128,27 @@ def test_a_group_is_a_sequence_with_annotations(flow):
     assert np.average(rows, weights=rows) == 17 / 5
     assert np.where([True, False], rows, 0).tolist() == [1, 0]
     assert np.dot(rows, rows) == 17
+
+
+def test_a_part_meets_its_whole_and_both_stay_as_they_are():
+    flow = jf.Workflow(cache=False)
+    cells = flow.values({"A": [1, 5, 9], "B": [2, 8, 3, 1], "C": [1]}, key="well").split("cell")
+    positive = cells.filter(lambda area: area > 4).group(by="well")
+    share = positive.then(lambda some, every: len(some) / len(every), cells.group(by="well"))
+    assert share.run().values == [2 / 3, 1 / 4, 0]
+
+
+@pytest.mark.parametrize(
+    "channel",
+    [
+        lambda rows, n: rows.where(channel=n).group(by="well"),
+        lambda rows, n: rows.where(channel=n).drop("channel").group(by="well"),
+        lambda rows, n: rows.group(over="site").where(channel=n),
+    ],
+)
+def test_two_channels_of_one_table_are_still_zipped(channel):
+    cells = [(site, n) for site in (1, 2) for n in (1, 2)]
+    lines = [{"#well": "A", "#site": s, "#channel": n, "value": 10 * s + n} for s, n in cells]
+    rows = jf.Workflow(cache=False).table(lines).filter(lambda value: value != 12)
+    zipped = channel(rows, 1).then(lambda a, b: list(zip(a, b, strict=True)), channel(rows, 2))
+    assert zipped.run().values == [[(21, 22)]]

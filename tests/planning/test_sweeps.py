@@ -166,3 +166,25 @@ def test_each_step_draws_its_own_numbers_whichever_rows_run(flow, make):
     assert generator.random() == make(1).random()
     draws.set(rng=make(2))
     assert not set(every) & set(draws.run().values)
+
+
+@pytest.mark.parametrize(
+    ("args", "kwargs", "expected"),
+    [
+        ((), {"size": jf.sweep((3, 3), (5, 5))}, (1, (5, 5))),
+        ((), {"k": jf.sweep({"low": 2, "high": 5})}, (5, (1, 1))),
+        ((), {"k": jf.sweep(2, 7, name="gain")}, (7, (1, 1))),
+        ((jf.sweep([{"k": 1, "size": (3, 3)}, {"k": 2, "size": (5, 5)}]),), {}, (2, (5, 5))),
+        ((jf.sweep([{"k": 1, "size": (3, 3)}, {"k": 9}]),), {}, (9, (1, 1))),
+    ],
+)
+def test_the_best_set_is_applied_with_its_values_not_its_labels(args, kwargs, expected):
+    def score(x, k=1, size=(1, 1)):
+        return x * k * size[0]
+
+    def given(x, k=1, size=(1, 1)):
+        return k, size
+
+    flow = jf.Workflow(cache=False)
+    best = flow.values([1, 2]).then(score, *args, **kwargs).group().then(sum).top()
+    assert flow.values([0]).then(given, jf.sweep(best)).run().values == [expected]
