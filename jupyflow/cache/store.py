@@ -22,7 +22,7 @@ __all__ = ["Info", "Store", "default_folder"]
 
 T = TypeVar("T")
 
-_FEW_MISSES = 30
+_FEW_MISSES = 20
 _RECORD_WORTH = 1e-6  # seconds a byte: like an entry of a quick step
 _LEAST_SECONDS = 1e-6  # so that age still ranks work that took no time
 
@@ -78,7 +78,7 @@ class Store:
         return self._search(self._finder.find, code, keys) or [None] * len(keys)
 
     def searcher(self, code: bytes) -> Callable[[bytes], Any | None]:
-        """Give a function that finds one entry after another, for the short life of a task.
+        """Give a function that finds one entry after another, for the life of one run.
 
         It remembers the segment of its last hit. After some misses it reads which keys there are,
         and then needs no query to miss.

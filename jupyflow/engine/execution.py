@@ -90,5 +90,3 @@ class Execution:
         self._books.slots.detach()
         self._books.program.clear()
         self._loop = None
-        if self._store is not None:
-            self._store.close()

@@ -1,7 +1,7 @@
 """What all tasks of a run share in one process: its functions, and where values go."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,7 @@ class Program:
     memo: dict[Any, Any] = field(default_factory=dict)  # digests of code
     reaches: dict[int, Reach] = field(default_factory=dict)
     as_sent: dict[Variable, bytes] = field(default_factory=dict)  # digests of a worker's variables
+    _searchers: dict[object, Callable[[bytes], Any]] = field(default_factory=dict)
     _lenders: dict[int, Lender] = field(default_factory=dict)
 
     def reached(self, operations: Collection[int]) -> dict[int, Reach]:
@@ -31,10 +32,21 @@ class Program:
                 self.reaches[operation] = reach(*self.routines[operation].holders)
         return {operation: self.reaches[operation] for operation in operations}
 
+    def searcher(self, code: bytes) -> Callable[[bytes], Any]:
+        """Give this thread's way of finding entries, which learns as the run goes on."""
+        assert self.store is not None
+        key = (code, threading.get_ident())
+        return self._searchers.get(key) or self._searchers.setdefault(
+            key, self.store.searcher(code)
+        )
+
     def clear(self) -> None:
-        """Let go of large values at once."""
+        """Let go of large values and of the store."""
         self._lenders.clear()
+        self._searchers.clear()
         self.memo.clear()
+        if self.store is not None:
+            self.store.close()
 
     @property
     def lender(self) -> Lender:

@@ -16,7 +16,7 @@ from jupyflow.graph.node import Node
 from jupyflow.planning.slots import Status
 from jupyflow.planning.steps import Steps
 
-_REMEMBERED = 100_000  # rows of one node
+_REMEMBERED = 20_000  # rows of a node's earlier runs, besides those of its last
 _NO_ROWS: Hashes = np.zeros(0, np.uint64)
 _MISSING = "its results are not in the cache"
 _FILE = "file `"
@@ -89,7 +89,7 @@ class Reasons:
                 seen = np.append(seen, before.rows[~among(before.rows, seen)])
             failed = rows[status == Status.FAILED]
             self._records[name] = _History(
-                key.code, key.parts, seen[:_REMEMBERED], failed, not lookup.trouble
+                key.code, key.parts, seen[: len(rows) + _REMEMBERED], failed, not lookup.trouble
             )
         return before
 

@@ -97,9 +97,7 @@ class Recorder:
         names = Names([code for found in reached for code in found.definitions], program.memo)
         self._shelf = Shelf(self.store, program.folder or "", names)
         self._shelver = Shelver(self.store, packer, names)
-        self._search = {
-            op: self.store.searcher(c.code) for op, c in self.cachings.items() if c.look
-        }
+        self._search = {op: program.searcher(c.code) for op, c in self.cachings.items() if c.look}
         self._named = {
             operation: named_files(caching.paths, own_folders(program))
             for operation, caching in self.cachings.items()
@@ -271,8 +269,6 @@ class Recorder:
     def close(self, exported: list[int]) -> list[Any]:
         """Give the traces of the results that outlive the task."""
         self.outcome.trouble = self.store.trouble
-        if self.program.remote:
-            self.store.close()
         return [(self.digests[self.base + s], self.paths[self.base + s]) for s in exported]
 
 

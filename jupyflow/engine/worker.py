@@ -164,6 +164,7 @@ def forget(token: str | None) -> None:
     """Stop a program's tasks at their next step, and let go of it."""
     if (found := _programs.pop(token or "", None)) is not None:
         found[0].stopping.set()
+        found[0].clear()
         if not _programs:
             _set_filters(_own_filters)
 

@@ -18,6 +18,8 @@ from jupyflow.planning.roles import Role
 from jupyflow.planning.scene import Scene
 from jupyflow.planning.steps import LeftOut, Steps
 
+_SELECTING = ("where", "filter", "head", "top", "annotate", "key")
+
 
 @dataclass
 class Zipped:
