@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import jupyflow as jf
 from benchmarks import images, numbers
 from benchmarks.measuring import Result, in_new_process, race
 
@@ -79,26 +80,29 @@ def cached_plate(folder: Path) -> Iterator[Result]:
 
 
 def growth(folder: Path) -> Iterator[Result]:
-    fresh, starts = _fresh(folder), itertools.count(1_000_000, 100_000)
-
-    def each(rows: int, cache: Callable[[], Path]) -> list[float]:
-        """Give the microseconds for each row of a first run, and of a repeat."""
-        found = []
-        for start in itertools.islice(starts, 5):
+    fresh = _fresh(folder)
+    same, other = fresh(), fresh()
+    numbers.with_jupyflow(range(200_000), same)
+    jf.Workflow(cache=other).values(range(1_000_000)).then(abs).run(progress=False)
+    cases: dict[str, tuple[int, Callable[[], Path]]] = {
+        "10,000 rows": (10_000, fresh),
+        "100,000 rows": (100_000, fresh),
+        "10,000 rows beside a million entries of another function": (10_000, lambda: other),
+        "10,000 rows beside a million entries of the same functions": (10_000, lambda: same),
+    }
+    times: dict[tuple[str, str], list[float]] = {}
+    for start in range(1_000_000, 1_700_000, 100_000):
+        for case, (rows, cache) in cases.items():
             run = partial(numbers.with_jupyflow, range(start, start + rows), cache())
-            found.append([race(run, rounds=1, warm=False)[0] / rows * 1e6 for _ in range(2)])
-        return [statistics.median(times) for times in zip(*found, strict=True)]
-
-    usual, full = each(10_000, fresh), fresh()
-    numbers.with_jupyflow(range(200_000), full)
-    for what, found in (
-        ("100,000 rows", each(100_000, fresh)),
-        ("10,000 rows beside a million entries", each(10_000, lambda: full)),
-    ):
-        for run, ours, theirs in zip(("first run", "repeat"), found, usual, strict=True):
-            yield Result(
-                f"Each of {what}, {run}", "10,000 rows", ours, theirs, within=1.3, unit="µs"
-            )
+            for turn in ("first run", "repeat"):
+                (seconds,) = race(run, rounds=1, warm=False)
+                times.setdefault((case, turn), []).append(seconds / rows * 1e6)
+    each = {key: statistics.median(found) for key, found in times.items()}
+    usual = next(iter(cases))
+    for (case, turn), ours in each.items():
+        if case != usual:
+            work = f"Each of {case}, {turn}"
+            yield Result(work, usual, ours, each[usual, turn], within=1.3, unit="µs")
 
 
 BENCHMARKS = [cached_trivial, cached_plate, growth]

@@ -42,9 +42,10 @@ class Roster:
 
     def newest(self, prefixes: NDArray[np.int64]) -> NDArray[np.int64]:
         """Give the last segment that may have each key, or 0."""
-        places = np.full(len(prefixes), -1)
+        places, order = np.full(len(prefixes), -1), np.argsort(prefixes)
         for run in self._runs:
-            found = run[np.searchsorted(run, prefixes | _PLACE, "right") - 1]
+            found = np.empty_like(prefixes)  # searching in order is several times as fast
+            found[order] = run[np.searchsorted(run, prefixes[order] | _PLACE, "right") - 1]
             same = (found ^ prefixes) & ~_PLACE == 0
             places = np.maximum(places, np.where(same, found & _PLACE, -1))
         items: NDArray[np.int64] = np.array([*self._items, 0])[places]

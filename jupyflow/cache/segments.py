@@ -3,20 +3,24 @@
 A small segment's keys go into the index, and a large one's into a list for a `Roster`.
 """
 
+import contextlib
 import gc
 import json
 import pickle
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xxhash
 from numpy.typing import NDArray
 
 from jupyflow.cache.rosters import Roster
+from jupyflow.data.column import objects
 from jupyflow.data.hashing import among
 
 _LENGTH = 1024  # entries in a segment
@@ -27,7 +31,8 @@ _PLACE = 30  # bytes of index for an entry
 _DECODED_BYTES = 8_000_000
 _prefix = struct.Struct("<q").unpack_from
 
-Decoded = dict[int, tuple[dict[bytes, Any], int]]  # a segment's entries, and their pickled size
+Contents = tuple[bytes, list[Any]]  # the keys, joined, and their entries
+Decoded = dict[int, tuple[dict[bytes, Any], int]]  # by item, with their pickled size
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +52,19 @@ def number(code: bytes) -> int:
 
 
 def _prefixes(keys: Sequence[bytes]) -> NDArray[np.int64]:
-    return np.frombuffer(b"".join(keys), "<i8")[::2]
+    return _halves(b"".join(keys))[:, 0]
+
+
+def _halves(joined: bytes) -> NDArray[np.int64]:
+    return np.frombuffer(joined, "<i8").reshape(-1, 2)
+
+
+def _joined(entries: dict[bytes, Any]) -> Contents:
+    return b"".join(entries), list(entries.values())
+
+
+def _by_key(contents: Contents) -> dict[bytes, Any]:
+    return dict(zip(np.frombuffer(contents[0], "V16").tolist(), contents[1], strict=True))
 
 
 def _json(prefixes: NDArray[np.int64]) -> str:
@@ -59,7 +76,7 @@ def divide(entries: Mapping[bytes, tuple[list[bytes], list[Any]]]) -> Iterator[S
     for code, (keys, values) in entries.items():
         for at in range(0, len(keys), _LENGTH):
             part = dict(zip(keys[at : at + _LENGTH], values[at : at + _LENGTH], strict=True))
-            yield Segment(number(code), list(part), pickle.dumps(part, 5))
+            yield Segment(number(code), list(part), pickle.dumps(_joined(part), 5))
 
 
 def seal(db: Connection, item: int | None, blob: bytes, label: bytes = b"") -> None:
@@ -69,12 +86,20 @@ def seal(db: Connection, item: int | None, blob: bytes, label: bytes = b"") -> N
 
 def unseal(checksum: bytes, blob: bytes, label: bytes = b"") -> Any:
     """Give what was stored, or None if it is damaged or mentions a class that is gone."""
-    collecting = gc.isenabled()
-    gc.disable()  # it would scan the new tuples again and again
     try:
-        return pickle.loads(blob) if _checksum(blob, label) == checksum else None
+        with uncollected():
+            return pickle.loads(blob) if _checksum(blob, label) == checksum else None
     except Exception:
         return None
+
+
+@contextlib.contextmanager
+def uncollected() -> Iterator[None]:
+    """Pause the garbage collector, which would scan thousands of new entries again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
     finally:
         if collecting:
             gc.enable()
@@ -166,14 +191,20 @@ class Finder:
         return None if indexed is None else roster.screen(indexed)
 
     def find(self, db: Connection, code: int, keys: Sequence[bytes]) -> list[Any]:
-        holders = _holders(db, code, self.roster(db, code), _prefixes(keys))
-        found: dict[bytes, Any] = {}
-        for item, replaced in db.execute(
-            "SELECT id, replaced FROM items WHERE id IN (SELECT value FROM json_each(?))",
-            (_json(np.unique(holders)),),
-        ).fetchall():
-            found.update(_without(self._entries(db, item), replaced))
-        return list(map(found.get, keys))
+        wanted = _halves(b"".join(keys))
+        holders = _holders(db, code, self.roster(db, code), wanted[:, 0])
+        query = "SELECT id, replaced FROM items WHERE id IN (SELECT value FROM json_each(?))"
+        parts = []
+        for item, gone in db.execute(query, (_json(pd.unique(holders)),)).fetchall():
+            contents, _ = self._read(db, item)
+            parts.append(_joined(_without(_by_key(contents), gone)) if gone else contents)
+        # Matched as arrays, since a dict of them all would take three times as long.
+        stored = _halves(b"".join(joined for joined, _ in parts) + bytes(_KEY))
+        entries = objects([*chain.from_iterable(found for _, found in parts), None])
+        latest = np.flatnonzero(~pd.Index(stored[:, 0]).duplicated("last"))
+        places = latest[pd.Index(stored[latest, 0]).get_indexer(pd.Index(wanted[:, 0]))]
+        places[(stored[places] != wanted).any(axis=1)] = -1
+        return entries[places].tolist()  # type: ignore[no-any-return]
 
     def around(self, db: Connection, code: int, key: bytes) -> dict[bytes, Any]:
         """Give the live entries of the segment that may have a key."""
@@ -181,19 +212,22 @@ class Finder:
         rows = db.execute("SELECT replaced FROM items WHERE id = ?", (item,)).fetchall()
         return _without(self._entries(db, item), rows[0][0]) if rows else {}
 
-    def _entries(self, db: Connection, item: int) -> dict[bytes, Any]:
+    def _read(self, db: Connection, item: int) -> tuple[Contents, int]:
         self.used.add(item)
-        if (known := self.decoded.get(item)) is not None:
-            return known[0]
         rows = db.execute("SELECT checksum, blob FROM blobs WHERE id = ?", (item,)).fetchall()
-        entries = unseal(*rows[0]) if rows else None
-        if type(entries) is not dict:
+        contents = unseal(*rows[0]) if rows else None
+        if type(contents) is not tuple:
             self.damaged.add(item)
-            return {}
-        if not self.decoded:
-            self._held = 0
-        self.decoded[item] = entries, len(rows[0][1]) + 200
-        self._held += self.decoded[item][1]
+            return (b"", []), 0
+        return contents, len(rows[0][1])
+
+    def _entries(self, db: Connection, item: int) -> dict[bytes, Any]:
+        """Give a segment's entries, and keep them for the keys that follow."""
+        if item in self.decoded:
+            return self.decoded[item][0]
+        contents, size = self._read(db, item)
+        self._held = self._held * bool(self.decoded) + size + 200
+        self.decoded[item] = (entries := _by_key(contents)), size + 200
         while self._held > _DECODED_BYTES and len(self.decoded) > 1:
             self._held -= self.decoded.pop(next(iter(self.decoded)))[1]
         return entries

@@ -15,6 +15,7 @@ import pandas as pd
 from jupyflow.cache import entries
 from jupyflow.cache.digests import digest
 from jupyflow.cache.entries import ABSENT, Divided, Names, Shelf
+from jupyflow.cache.segments import uncollected
 from jupyflow.cache.store import Store
 from jupyflow.cache.tracking import named_files, relay
 from jupyflow.data.column import Indices, Mask, Objects, objects
@@ -101,7 +102,8 @@ class Lookup:
             if gathers:
                 self._trace_groups(steps.slots[chosen], inputs, counts)
             elif len(chosen):
-                any_found |= self._find(number, steps, chosen, inputs, seen)
+                with uncollected():
+                    any_found |= self._find(number, steps, chosen, inputs, seen)
         return any_found
 
     def _trace_constants(self, slots: Indices) -> None:
@@ -132,7 +134,7 @@ class Lookup:
     def _find(self, number: int, steps: Steps, chosen: Indices, inputs: Indices, seen: Any) -> bool:
         code = self._keys[number].code
         given = self.digests[inputs].reshape(len(chosen), -1 if len(inputs) else 0)
-        if str in set(map(type, given.ravel())):
+        if str in set(map(type, given.ravel().tolist())):
             usable = np.array([str not in map(type, line) for line in given], bool)
             chosen, given = chosen[usable], given[usable]
         rows = steps.layout.identities()[steps.rows[chosen]].view("V8").tolist()

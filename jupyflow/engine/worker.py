@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import importlib
 import linecache
+import math
 import os
 import signal
 import sys
@@ -179,7 +180,8 @@ def start(kernel: int, log: str) -> None:
     os.dup2(capture.native_log, 2)
     faulthandler.enable(capture.native_log, all_threads=False)
     # loky would take a loaded model for a leak, and restart the process without its program.
-    sys.modules["loky.process_executor"]._USE_PSUTIL = False  # type: ignore[attr-defined]
+    # Its checks also collect all garbage every second, which takes a twentieth of the time.
+    vars(sys.modules["loky.process_executor"])["_MEMORY_LEAK_CHECK_DELAY"] = math.inf
     threading.Thread(
         target=_follow_kernel, args=(kernel, log), name="jupyflow-orphan", daemon=True
     ).start()
