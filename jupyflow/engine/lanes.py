@@ -25,7 +25,7 @@ class Crash:
     """The process that ran a batch died."""
 
     fault: Fault
-    certain: bool = True  # whether no other batch can have caused it
+    certain: bool = True  # whether nothing but this batch can have caused it
 
 
 Report: TypeAlias = Callable[[Outcome | Crash | BaseException], None]
@@ -129,7 +129,7 @@ class ProcessLane:
         error = future.exception()
         if error is not None and "Terminated" in type(error).__name__:
             self._dead.append(chosen)
-            report(Crash(death(str(error), chosen.last_words())))
+            report(Crash(death(str(error), chosen.last_words()), certain=chosen.answered))
             return
         answer = error or self._parcels.unpack(future.result())
         if isinstance(answer, BaseException):

@@ -41,7 +41,8 @@ from jupyflow.planning.planner import Plan
 from jupyflow.planning.steps import mask_of
 
 _BACKLOG = 250_000_000  # bytes on disk beyond which rows wait for a slower chain
-_TICK = 0.02
+_TICK = 0.02  # seconds between turns while a choice hangs on the clock
+_REST = 0.1  # and otherwise, since each turn takes a core from a worker
 
 
 @dataclass(frozen=True, eq=False)
@@ -274,14 +275,16 @@ class Loop:
 
     def _wait(self) -> None:
         try:
-            event = self._events.get(timeout=_TICK)
+            event = self._events.get(
+                timeout=_TICK if self._stale or self._router.in_kernel else _REST
+            )
             while True:
                 if event is not None:
                     self._land(*event)
                 event = self._events.get_nowait()
         except queue.Empty:
             pass
-        if (now := perf_counter()) > self._told + 0.1:
+        if (now := perf_counter()) > self._told + _REST:
             self._told = now
             self._tell(now - self._began)
 

@@ -35,6 +35,7 @@ class Worker:
             raise RuntimeError("Python is exiting.")
         self.threads, self.owner = threads, os.getpid()
         self.token: str | None = None  # of the program that it has
+        self.greeting: Future[Any] | None = None
         self.retirement: threading.Timer | None = None
         handle, self._log = tempfile.mkstemp(prefix="jupyflow-worker-", suffix=".log")
         os.close(handle)
@@ -58,14 +59,10 @@ class Worker:
             future.set_exception(error)
             return future
 
-    def is_there(self) -> bool:
-        """Tell whether the process is starting or alive, without waiting for it to answer."""
-        if not self.started.done():
-            return True
-        try:
-            return bool(psutil.Process(self.started.result()).status() != psutil.STATUS_ZOMBIE)
-        except Exception:  # it is gone, or never started
-            return False
+    @property
+    def answered(self) -> bool:
+        """Whether it was alive when it was leased. One that died while idle ran no step."""
+        return self.greeting is None or (self.greeting.done() and not self.greeting.exception())
 
     def last_words(self) -> str:
         """Give what the process wrote as it died, without the frames below the user's step."""
@@ -116,12 +113,11 @@ def warm_up(size: int) -> None:
 
 
 def lease(size: int) -> Worker:
-    """Take a warm worker that is still there, or start one."""
+    """Take a warm worker, or start one."""
     for found in list(_idle):
         if found.threads == threads_each(size) and found.owner == os.getpid() and _claim(found):
-            if found.is_there():
-                return found
-            found.end()
+            found.greeting = found.submit(os.getpid)
+            return found
     return Worker(threads_each(size))
 
 

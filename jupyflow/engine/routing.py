@@ -72,6 +72,11 @@ class Router:
         return self._size if self._scheduler == "auto" else self._main.size
 
     @property
+    def in_kernel(self) -> bool:
+        """Whether a step is running in this process, whose slowness may send others elsewhere."""
+        return any(count and not lane.remote for lane, count in self.running.items())
+
+    @property
     def parallel(self) -> int:
         return min(self._main.size, max(1, sum(self.running.values())))
 
