@@ -215,7 +215,7 @@ def _connected(path: str, mode: str) -> sqlite3.Connection:
     os.close(os.open(os.devnull, os.O_RDONLY))
     uri = f"{Path(path).as_uri()}?{mode}"
     connection = sqlite3.connect(
-        uri, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+        uri, timeout=_PATIENCE, isolation_level=None, check_same_thread=False, uri=True
     )
     try:
         connection.executescript(_SETTINGS + "SELECT * FROM totals;")

@@ -8,7 +8,7 @@ import queue
 import re
 import uuid
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeAlias
@@ -142,9 +142,10 @@ class ProcessLane:
         self._busy, self._dead = set(), []
         for chosen in ending:
             chosen.end()
-        while self._idle:
-            chosen = self._idle.pop()
-            chosen.submit(worker.forget, chosen.token)
+        idle, self._idle = self._idle, []
+        # Forgetting closes the store, which must not go on after the run has returned.
+        wait([chosen.submit(worker.forget, chosen.token) for chosen in idle], timeout=1)
+        for chosen in idle:
             pool.give_back(chosen, self.size)
 
 

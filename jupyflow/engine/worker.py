@@ -113,6 +113,8 @@ def serve(token: str, parcel: Parcel | None, shipped: bytes) -> bytes:
         return ship(Unloadable(f"{type(error).__name__}: {error}"), False)[0]
     with np.errstate(**parcel.numpy_errors):
         outcome = run_batch(program, batch)
+    if program.store is not None and capture.native_log is None:
+        program.store.close()  # a cluster's worker hears of the run's end only afterwards
     return _shipped(outcome, batch.operations, {*classes, *more})
 
 
