@@ -15,6 +15,7 @@ from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import GraphError, InputError, JupyflowError, MatchError, RunError
 from jupyflow.data.row import Row
 from jupyflow.data.rows import Rows
+from jupyflow.data.stream import Stream
 from jupyflow.graph.arguments import expr, sweep
 from jupyflow.graph.declaration import node
 
@@ -30,6 +31,7 @@ __all__ = [
     "Rows",
     "Run",
     "RunError",
+    "Stream",
     "Table",
     "Workflow",
     "cache",

@@ -80,7 +80,7 @@ class Output(Wired):
         return self._verb("where", expression=expression, values=_bare(values))
 
     def filter(self, func: Callable[[Any], Any] | Param) -> "Output":
-        """Keep the rows for whose value a function is true.
+        """Keep the rows for whose value a function is true; of a stream, the items.
 
         Examples
         --------
@@ -100,6 +100,32 @@ class Output(Wired):
         [0, 1]
         """
         return self._verb("head", n=n)
+
+    def take(self, n: int | Param) -> "Output":
+        """Keep the first items of each stream. Its source is closed once nothing else needs it.
+
+        Examples
+        --------
+        >>> import itertools, jupyflow as jf
+        >>> def count():
+        ...     yield from itertools.count()
+        >>> jf.Workflow().add(count).take(3).run().values
+        [[0, 1, 2]]
+        """
+        return self._verb("take", n=n)
+
+    def collect(self) -> "Output":
+        """Make a list of each stream's items, which is an ordinary value again.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> def letters(word):
+        ...     yield from word
+        >>> jf.Workflow().values(["ab", "cde"]).then(letters).collect().then(len).run().values
+        [2, 3]
+        """
+        return self._verb("collect")
 
     def top(
         self,
@@ -200,7 +226,7 @@ class Output(Wired):
         return self._verb("group", by=by, over=over, partial=partial)
 
     def split(self, key: str | Param = "index") -> "Output":
-        """Make a row of each element of a list, mapping, array or DataFrame, with a new key.
+        """Make a row, with a new key, of each element of a list, mapping, array, frame or stream.
 
         A DataArray splits along the dimension named `key`.
 
@@ -294,6 +320,11 @@ class Output(Wired):
             False never caches them; True does so even where there is doubt.
         depends_on : path or list of paths
             Files or folders that they read in a way that cannot be seen.
+        overflow : str
+            When this block falls behind its stream, "wait" holds the source back, and
+            "drop oldest" lets items go and counts them.
+        keep : int
+            How many of its last items a live stream gives when it is run. By default 1,000.
 
         Examples
         --------

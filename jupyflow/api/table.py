@@ -92,6 +92,12 @@ class Table(Sequence[Row]):
 
         return results.save_table(path, self._annotations, self._values)
 
+    def explore(self) -> Any:
+        """Give a widget that pages, sorts and filters the rows, and opens their values."""
+        from jupyflow.widgets.explorer import explore
+
+        return explore(self)
+
     @property
     def report(self) -> pd.DataFrame:
         """What each node's steps did, and why they ran."""

@@ -15,14 +15,28 @@ class Declaration:
 
     family: str | None = None
     outputs: tuple[str, ...] = ()
+    streams: tuple[str, ...] = ()
+    live: bool = False
 
 
 @overload
 def node(func: F, /) -> F: ...
 @overload
-def node(*, family: str | None = None, outputs: Sequence[str] = ()) -> Callable[[F], F]: ...
 def node(
-    func: F | None = None, /, *, family: str | None = None, outputs: Sequence[str] = ()
+    *,
+    family: str | None = None,
+    outputs: Sequence[str] = (),
+    streams: Sequence[str] = (),
+    live: bool = False,
+) -> Callable[[F], F]: ...
+def node(
+    func: F | None = None,
+    /,
+    *,
+    family: str | None = None,
+    outputs: Sequence[str] = (),
+    streams: Sequence[str] = (),
+    live: bool = False,
 ) -> F | Callable[[F], F]:
     """Declare a function as a node. It stays callable as before.
 
@@ -32,6 +46,10 @@ def node(
         The group of nodes that it is listed in.
     outputs
         A name for each item of the tuple that it returns.
+    streams
+        A name for each stream that a generator gives. With several, it yields `(name, item)`.
+    live
+        Whether it is a source that may never end, such as a device.
 
     Examples
     --------
@@ -42,12 +60,13 @@ def node(
     >>> jf.Workflow().values([7, 8]).then(halve)["rest"].run().values
     [1, 0]
     """
-    names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
-    if len(set(names)) < len(names):
-        raise GraphError(f"@jf.node names an output twice: outputs={names!r}.")
+    returned, yielded = ((n,) if isinstance(n, str) else tuple(n) for n in (outputs, streams))
+    if len({*returned, *yielded}) < len(returned) + len(yielded):
+        raise GraphError(f"@jf.node names an output twice: {(*yielded, *returned)!r}.")
+    declaration = Declaration(family, returned, yielded, bool(live))
 
     def declare(func: F) -> F:
-        func.__jupyflow_node__ = Declaration(family, names)  # type: ignore[attr-defined]
+        func.__jupyflow_node__ = declaration  # type: ignore[attr-defined]
         return func
 
     return declare if func is None else declare(func)

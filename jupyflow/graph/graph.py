@@ -102,7 +102,7 @@ class Graph:
 
     def _type_on(self, wire: Wire) -> Any:
         node = self.nodes[wire.node]
-        while node.verb in ("where", "filter", "head", "top", "annotate", "key", "drop"):
+        while node.verb in ("where", "filter", "head", "take", "top", "annotate", "key", "drop"):
             wire = node.args[0]
             node = self.nodes[wire.node]
         if node.ports is not None and not node.options.bypass:

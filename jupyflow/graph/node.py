@@ -32,6 +32,8 @@ class Options:
     bypass: bool = False
     cache: bool | None = None
     depends_on: tuple[Any, ...] = ()
+    overflow: str = "wait"
+    keep: int | None = None
 
     def changed(self, node: str, given: Mapping[str, Any]) -> "Options":
         """Give these options with some changed, or say what is wrong with that."""
@@ -72,6 +74,8 @@ _OPTIONS: Mapping[str, tuple[str, Callable[[Any], bool]]] = {
         "a path or a list of paths",
         lambda v: all(isinstance(p, str | PathLike | Param) for p in v),
     ),
+    "overflow": ('"wait" or "drop oldest"', lambda value: value in ("wait", "drop oldest")),
+    "keep": ("a whole number, 0 or more", lambda v: v is None or (type(v) is int and v >= 0)),
 }
 
 
