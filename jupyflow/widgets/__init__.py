@@ -1,0 +1,1 @@
+"""Views that answer to the mouse: the editor, its panels, the table explorer and the scope."""
