@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from jupyflow.data.errors import InputError, listing, require, suggestion
 from jupyflow.graph.declaration import node
-from jupyflow.nodes.image_files import read_pixels
+from jupyflow.nodes.image.pixel_files import read_pixels
 
 Method: TypeAlias = Literal["otsu", "li", "yen", "triangle", "isodata", "mean", "minimum"]
 _METHODS = get_args(Method)
