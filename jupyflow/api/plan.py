@@ -51,6 +51,13 @@ class Plan:
         """The messages for rows with no partner, which would make a run fail."""
         return [r.text for a in self._accounts for r in a.left_out if r.cause == "unmatched"]
 
+    def account(self, node: str) -> Account:
+        """Give one node's rows, partners and leftovers as the planner has them, for views."""
+        for account in self._accounts:
+            if account.name == node:
+                return account
+        raise UnknownNameError(f"The plan has no node {node!r}. It has: {listing(self.steps)}")
+
     def pairs(self, node: str) -> pd.DataFrame:
         """Give the steps of a node with several inputs: the keys of each input's row."""
         matching = {account.name: account for account in self._accounts if account.partners}

@@ -64,7 +64,8 @@ class Job:
         for wire, (annotations, held) in results.rows.items():
             accounts = [results.accounts[node.id] for node in graph.upstream([wire.node])]
             name = graph.name_of(wire)
-            tables[name] = Table(annotations, Values(held), name, accounts, results.stopped)
+            sweeps = results.accounts[wire.node].sweeps
+            tables[name] = Table(annotations, Values(held), name, accounts, results.stopped, sweeps)
         return tables
 
 

@@ -24,6 +24,8 @@ class Table(Sequence[Row]):
     ----------
     stopped
         Whether the run was stopped, so that rows may be missing.
+    sweeps
+        The keys that sweeps made.
 
     Examples
     --------
@@ -40,9 +42,10 @@ class Table(Sequence[Row]):
         name: str = "",
         accounts: Sequence[Account] = (),
         stopped: bool = False,
+        sweeps: tuple[str, ...] = (),
     ) -> None:
         self._annotations, self._values, self._accounts = annotations, values, accounts
-        self.name, self.stopped = name, stopped
+        self.name, self.stopped, self.sweeps = name, stopped, sweeps
 
     def __len__(self) -> int:
         return len(self._annotations)
@@ -54,7 +57,8 @@ class Table(Sequence[Row]):
     def __getitem__(self, index: int | slice) -> "Row | Table":
         if isinstance(index, slice):
             annotations = self._annotations.take(np.arange(len(self))[index])
-            return Table(annotations, self._values[index], self.name, self._accounts, self.stopped)
+            about = self.name, self._accounts, self.stopped, self.sweeps
+            return Table(annotations, self._values[index], *about)
         if isinstance(index, str):
             raise TypeError(f"A table is a sequence of rows. For a column: .to_frame()[{index!r}]")
         at = range(len(self))[operator.index(index)]
@@ -72,6 +76,16 @@ class Table(Sequence[Row]):
     def values(self) -> list[Any]:
         """All values, in memory at once."""
         return list(self._values)
+
+    @property
+    def lazy_values(self) -> Sequence[Any]:
+        """The values, each loaded when it is read."""
+        return self._values
+
+    @property
+    def columns(self) -> Annotations:
+        """The annotations by column, for views that page through many rows."""
+        return self._annotations
 
     @property
     def keys(self) -> tuple[str, ...]:

@@ -44,6 +44,7 @@ class Account:
 
     name: str
     keys: tuple[str, ...] = ()
+    sweeps: tuple[str, ...] = ()
     steps: int | None = 0
     computed: int = 0
     cached: int = 0
@@ -103,7 +104,7 @@ def _blank_accounts(books: Books, plan: Plan) -> dict[int, Account]:
         part = plan.parts[Wire(node.id)]
         accounts[node.id] = account = Account(node.name, left_out=part.left_out)
         if part.layout is not None:
-            account.keys = part.layout.keys
+            account.keys, account.sweeps = part.layout.keys, part.layout.sweep_keys
     return accounts
 
 

@@ -77,7 +77,7 @@ def plan_concat(scene: Scene, node: Node) -> Planned:
     parts = [scene.layout(wire) for wire in wires]
     starts = starts_of(np.array([len(part) for part in parts]))
     source = np.repeat(np.arange(len(parts)), np.diff(starts))
-    names = [scene.graph.name_of(wire) for wire in wires]
+    names = node.kwargs.get("labels") or [scene.graph.name_of(wire) for wire in wires]
     columns = {
         name: Column.concat(
             [part.columns[name] if name in part.columns else part.absent() for part in parts]
