@@ -41,11 +41,19 @@ def read_delimited(file: Path, convert: bool) -> dict[str, list[Any]]:
         _fill(grid, text, separator, convert)
     body = body_of(grid, tidy=convert)
     if convert:
-        return _converted(grid, body, separator)
+        return converted(grid, body, separator)
     return {
         unguard(name): [unguard(cell) or None for cell in cells]
         for name, cells in body.columns.items()
     }
+
+
+def delimited_grid(file: Path) -> tuple[Grid, str]:
+    """Give all cells of a text file, and its separator."""
+    with _long_cells():
+        grid, text, separator = _opened(file, tidy=True)
+        _fill(grid, text, separator, tidy=True)
+    return grid, separator
 
 
 def _read_long(head: Grid, text: str, separator: str) -> dict[str, list[Any]] | None:
@@ -60,14 +68,14 @@ def _read_long(head: Grid, text: str, separator: str) -> dict[str, list[Any]] | 
     if columns is None:
         return None
     distinct = {name: cells for name, (cells, _) in zip(names, columns, strict=True)}
-    converted = _converted(head, Body(distinct, first.top, range(len(below))), separator)
+    typed = converted(head, Body(distinct, first.top, range(len(below))), separator)
     return {
         name: values if len(values) == len(codes) else objects(values)[codes].tolist()
-        for (name, values), (_, codes) in zip(converted.items(), columns, strict=True)
+        for (name, values), (_, codes) in zip(typed.items(), columns, strict=True)
     }
 
 
-def _converted(grid: Grid, body: Body, separator: str) -> dict[str, list[Any]]:
+def converted(grid: Grid, body: Body, separator: str) -> dict[str, list[Any]]:
     pointed = with_decimal_points(grid, body, separator)
     return {
         unguard(name): _values(cells, pointed.get(name)) for name, cells in body.columns.items()

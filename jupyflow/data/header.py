@@ -1,13 +1,15 @@
-"""Telling a sheet's header and values from its title, units and totals."""
+"""A sheet's header: telling it from titles, units and totals, and finding its columns by name."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, pairwise
 from statistics import median_high
 from typing import Any, TypeAlias
+
+from jupyflow.data.errors import InputError
 
 Cells: TypeAlias = list[Any]
 
@@ -26,6 +28,57 @@ def stripped(cells: Cells) -> Cells:
         unicodedata.normalize("NFC", cell.strip()) if isinstance(cell, str) else cell
         for cell in cells
     ]
+
+
+def header_for(name: str, headers: Collection[Any]) -> Any:
+    """Give the header that a name stands for, whatever its case, or None.
+
+    Raises
+    ------
+    InputError
+        If two headers differ from the name, and from each other, only in case.
+
+    Examples
+    --------
+    >>> header_for("dose", ["Well", "Dose"]), header_for("#well", ["Well", "Dose"])
+    ('Dose', 'Well')
+    """
+    if name in headers:
+        return name
+    bare = str(name).strip().removeprefix("#")
+    spelt = {header: str(header).removeprefix("#") for header in headers}
+    found = [header for header, text in spelt.items() if text == bare] or [
+        header for header, text in spelt.items() if text.casefold() == bare.casefold()
+    ]
+    if len(found) > 1:
+        raise InputError(
+            f"{name!r} could be the column {found[0]!r} or {found[1]!r}. Write it in the same case."
+        )
+    return found[0] if found else None
+
+
+def respelt(columns: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Spell headers as the names that stand for them are spelt.
+
+    >>> respelt({"#Well": [], "DOSE": [], "Note": []}, ["well", "dose", "site"])
+    {'#well': [], 'dose': [], 'Note': []}
+    """
+    names = dict.fromkeys(name.removeprefix("#") for name in names)
+    loose = [header for header in columns if header.removeprefix("#") not in names]
+    given = {header.removeprefix("#") for header in columns}
+    spelling: dict[str, str] = {}
+    for name in names:
+        if name not in given and (header := header_for(name, loose)) is not None:
+            if header in spelling:
+                raise InputError(
+                    f"The column {header!r} could be {spelling[header]!r} or {name!r}. "
+                    "Write its header in the same case."
+                )
+            spelling[header] = name
+    return {
+        "#" * header.startswith("#") + spelling[header] if header in spelling else header: cells
+        for header, cells in columns.items()
+    }
 
 
 def is_filled(row: Cells) -> bool:

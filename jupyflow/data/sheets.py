@@ -1,10 +1,15 @@
 """The one reader of sheets: CSV, TSV, Excel and Parquet files as columns."""
 
 import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jupyflow.data.errors import InputError, NoFilesError, listing, suggestion
+from jupyflow.data.grid import Body, Grid, body_of, check_size
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
 _EXCEL = (".xlsx", ".xlsm")
@@ -40,15 +45,66 @@ def read_sheet(
     ------
     InputError
         If the file is missing, damaged, too large or ambiguous.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "doses.csv"
+    >>> _ = path.write_text("Made in March\\nwell;dose\\nA01;0,5\\nA02;")
+    >>> read_sheet(path)
+    {'well': ['A01', 'A02'], 'dose': [0.5, None]}
     """
+    # Imported here, since most workflows start from files and start-up time counts.
+    from jupyflow.data import delimited, parquet, workbook
+
+    with _checked(path, sheet) as file:
+        if file.suffix.lower() in _EXCEL:
+            return workbook.read_workbook(file, sheet, convert)
+        if file.suffix.lower() in _PARQUET:
+            return parquet.read_parquet(file)
+        return delimited.read_delimited(file, convert)
+
+
+@dataclass(frozen=True)
+class Page:
+    """A worksheet or a whole file, before anything is taken for its header."""
+
+    title: str
+    grid: Grid
+    convert: Callable[[Body], dict[str, list[Any]]]  # gives cells of the grid their types
+
+    def columns(self) -> dict[str, list[Any]]:
+        return self.convert(body_of(self.grid, tidy=True))
+
+
+def read_pages(path: str | os.PathLike[str], sheets: str | Sequence[str] | None) -> list[Page]:
+    """Give the named worksheets or all that hold something, or a text file as one."""
+    from jupyflow.data import delimited, parquet, workbook
+
+    with _checked(path, sheets) as file:
+        if file.suffix.lower() in _EXCEL:
+            names = [sheets] if isinstance(sheets, str | int) else sheets
+            grids = workbook.workbook_grids(file, names)
+            return [Page(title, grid, workbook.converted) for title, grid in grids.items()]
+        if file.suffix.lower() in _PARQUET:
+            columns = parquet.read_parquet(file)
+            lines = [list(columns), *zip(*columns.values(), strict=True)]
+            rows = [["" if cell is None else cell for cell in line] for line in lines]
+            return [Page(file.stem, Grid(str(file), rows, "row"), workbook.converted)]
+        grid, separator = delimited.delimited_grid(file)
+        return [Page(file.stem, grid, partial(delimited.converted, grid, separator=separator))]
+
+
+@contextmanager
+def _checked(path: str | os.PathLike[str], sheet: object) -> Iterator[Path]:
+    """Give a file that can be read as a sheet, and put what stops that into words."""
     file = Path(os.path.expanduser(path))
-    suffix = file.suffix.lower()
-    _check_kind(file, suffix, sheet)
+    _check_kind(file, file.suffix.lower(), sheet)
     try:
         size = file.stat().st_size
         if not size:
             raise InputError(f"{file} is empty.")
-        return _read(file, size, suffix, sheet, convert)
+        check_size(file, size)
+        yield file
     except (FileNotFoundError, NotADirectoryError):
         raise _missing(file) from None
     except OSError as error:
@@ -56,21 +112,7 @@ def read_sheet(
         raise InputError(f"{file} cannot be read: {error.strerror or error}.{hint}") from error
 
 
-def _read(
-    file: Path, size: int, suffix: str, sheet: str | None, convert: bool
-) -> dict[str, list[Any]]:
-    # Imported here, since most workflows start from files and start-up time counts.
-    from jupyflow.data import delimited, grid, parquet, workbook
-
-    grid.check_size(file, size)
-    if suffix in _EXCEL:
-        return workbook.read_workbook(file, sheet, convert)
-    if suffix in _PARQUET:
-        return parquet.read_parquet(file)
-    return delimited.read_delimited(file, convert)
-
-
-def _check_kind(file: Path, suffix: str, sheet: str | None) -> None:
+def _check_kind(file: Path, suffix: str, sheet: object) -> None:
     if os.path.isdir(file):
         raise InputError(f"{file} is a folder. A sheet is one file.")
     if suffix not in _TEXT + _EXCEL + _PARQUET:

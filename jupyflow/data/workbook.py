@@ -3,13 +3,13 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from jupyflow.data.errors import InputError, listing, suggestion
-from jupyflow.data.grid import Grid, body_of, check_size
+from jupyflow.data.grid import Body, Grid, body_of, check_size
 from jupyflow.data.header import Cells
 
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)""")
@@ -20,7 +20,20 @@ _ZERO_PADDED = re.compile(r"00+")
 
 def read_workbook(file: Path, sheet: str | None, convert: bool) -> dict[str, list[Any]]:
     """Read a worksheet as columns by header."""
-    body = body_of(workbook_grid(file, sheet), tidy=convert)
+    with _opened(file, formulas=False) as book:
+        worksheet = _only(file, book) if sheet is None else _named(file, book, sheet)
+        grid = _grid(file, worksheet, headings=True)
+    return converted(body_of(grid, tidy=convert))
+
+
+def workbook_grids(file: Path, sheets: Sequence[str] | None) -> dict[str, Grid]:
+    """Give the cells of the named worksheets, or of all that are not hidden, empty or notes."""
+    with _opened(file, formulas=False) as book:
+        chosen = [_named(file, book, name) for name in sheets] if sheets else _used(book)
+        return {sheet.title: _grid(file, sheet, headings=False) for sheet in chosen}
+
+
+def converted(body: Body) -> dict[str, list[Any]]:
     return {name: _values(cells) for name, cells in body.columns.items()}
 
 
@@ -32,19 +45,19 @@ def _values(cells: Cells) -> list[Any]:
     return values
 
 
-def workbook_grid(file: Path, sheet: str | None) -> Grid:
-    """Give the cells of the named worksheet, or of the only one that is not empty or notes."""
-    with _opened(file, formulas=False) as book:
-        worksheet = _choose(file, book, sheet)
-        grid = Grid(f"{file}, worksheet {worksheet.title!r}", [], unit="row")
-        valueless = _fill(grid, worksheet, file)
-        # openpyxl tells of merged cells only in a mode that builds every cell of every worksheet.
-        with worksheet._get_source() as source:
-            xml = source.read()
+def _grid(file: Path, worksheet: Any, headings: bool) -> Grid:
+    """Give a worksheet's cells. With `headings`, a title may stand in any row, not just on top."""
+    grid = Grid(f"{file}, worksheet {worksheet.title!r}", [], unit="row")
+    valueless = _fill(grid, worksheet, file)
+    # openpyxl tells of merged cells only in a mode that builds every cell of every worksheet.
+    with worksheet._get_source() as source:
+        xml = source.read()
     if valueless and _FORMULA.search(xml):
         _check_formulas(grid, file, worksheet.title, valueless)
+    wide = (i for i, row in enumerate(grid.rows) if len(row) - row.count("") > 1)
+    titles = len(grid.rows) if headings else next(wide, len(grid.rows))
     for area in _MERGED.findall(xml):
-        _spread(grid.rows, area.decode())
+        _spread(grid.rows, area.decode(), titles)
     return grid
 
 
@@ -72,25 +85,35 @@ def _opened(file: Path, formulas: bool) -> Iterator[Any]:
             ) from error
 
 
-def _choose(file: Path, book: Any, sheet: str | None) -> Any:
+def _named(file: Path, book: Any, sheet: str) -> Any:
     by_name = {worksheet.title: worksheet for worksheet in book.worksheets}
-    if sheet is not None:
-        for title, worksheet in by_name.items():
-            if title.strip().casefold() == str(sheet).strip().casefold():
-                return by_name.get(sheet, worksheet)
-        raise InputError(
-            f"{file} has no worksheet {sheet!r}.{suggestion(str(sheet), list(by_name))}\n"
-            f"It has: {listing(map(repr, by_name))}"
-        )
+    for title, worksheet in by_name.items():
+        if title.strip().casefold() == str(sheet).strip().casefold():
+            return by_name.get(sheet, worksheet)
+    raise InputError(
+        f"{file} has no worksheet {sheet!r}.{suggestion(str(sheet), list(by_name))}\n"
+        f"It has: {listing(map(repr, by_name))}"
+    )
+
+
+def _used(book: Any) -> list[Any]:
     visible = [worksheet for worksheet in book.worksheets if worksheet.sheet_state == "visible"]
-    used = [worksheet.title for worksheet in visible if _holds_anything(worksheet)]
-    used = [title for title in used if not _NOTES.fullmatch(title)] or used
+    used = list(filter(_holds_anything, visible))
+    return (
+        [sheet for sheet in used if not _NOTES.fullmatch(sheet.title)]
+        or used
+        or book.worksheets[:1]
+    )
+
+
+def _only(file: Path, book: Any) -> Any:
+    used = _used(book)
     if len(used) > 1:
         raise InputError(
-            f"{file} has several worksheets: {listing(map(repr, used))}.\n"
-            f"To choose one: sheet={used[0]!r}"
+            f"{file} has several worksheets: {listing(repr(sheet.title) for sheet in used)}.\n"
+            f"To choose one: sheet={used[0].title!r}"
         )
-    return by_name[used[0]] if used else book.worksheets[0]
+    return used[0]
 
 
 def _holds_anything(worksheet: Any) -> bool:
@@ -138,13 +161,14 @@ def _check_formulas(grid: Grid, file: Path, title: str, valueless: set[tuple[int
                     )
 
 
-def _spread(rows: list[Cells], area: str) -> None:
-    """Give every cell of a merged area its value, unless it is a title across the sheet."""
+def _spread(rows: list[Cells], area: str, titles: int) -> None:
+    """Give every cell of a merged area its value, unless it is a title in the first rows."""
     from openpyxl.utils import range_boundaries
 
     left, top, right, bottom = (int(edge or 0) for edge in range_boundaries(area))
     first = rows[top - 1] if top <= len(rows) else []
-    if len(first) < left or (right > left and len(first) - first.count("") == 1):
+    is_title = top <= titles and right > left and len(first) - first.count("") == 1
+    if len(first) < left or is_title:
         return
     for row in rows[top - 1 : bottom]:
         row.extend([""] * (right - len(row)))

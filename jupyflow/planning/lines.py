@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from jupyflow.data.annotations import Annotations, names_in
-from jupyflow.data.column import UNKNOWN, Column, Indices
+from jupyflow.data.column import UNKNOWN, Column, Indices, Mask
 from jupyflow.data.errors import MatchError, counted, listing, suggestion
+from jupyflow.data.wells import spelt_well, well_position
 from jupyflow.graph.node import Node
 from jupyflow.planning.expressions import waiting_for
-from jupyflow.planning.joining import Comparison, combine
+from jupyflow.planning.joining import Comparison, combine, distinct
 from jupyflow.planning.layout import FAILED, MAY_GO, OPEN, Layout, Undecided, any_unknown
 from jupyflow.planning.mismatches import near_misses, some_rows
 from jupyflow.planning.scene import Scene
@@ -66,12 +67,13 @@ def find_lines(
     ours = {name: scene.column(node, layout, name) for name in on}
     theirs, size = [sheet.columns[name] for name in on], length_of(dict(sheet.columns))
     known = ~any_unknown(list(ours.values()), len(layout))
-    comparison = Comparison(list(ours.values()), theirs)
-    rows, found = comparison.pairs(np.flatnonzero(known), np.arange(size), one=True)
-    lines = np.full(len(layout), UNKNOWN)
-    lines[rows] = found
-    ids, count = combine([column.ids() for column in theirs], size)
-    twice = np.append(np.bincount(ids, minlength=count)[ids] > 1, [False, False])[lines]
+    lines, ids, twice = _lines(list(ours.values()), theirs, known, size)
+    alike, loose = ids, known & (lines == UNKNOWN)
+    if loose.any():
+        wells = {name: _wells_alike(column) for name, column in ours.items()}
+        found, alike, again = _lines([*wells.values()], [*map(_wells_alike, theirs)], loose, size)
+        _check_distinct(node, layout, sheet, wells, found != UNKNOWN)
+        lines, twice = np.where(loose, found, lines), twice | again
     if sheet.incomplete:
         layout = layout.marking(known & (lines == UNKNOWN), FAILED)
     sure = known & layout.live & (layout.doubt & MAY_GO == 0)
@@ -79,11 +81,13 @@ def find_lines(
         sure &= layout.doubt & OPEN == 0 if twice.any() else True
     annotations = layout.annotations.adding(ours)
     for row in np.flatnonzero(sure & twice)[:1]:
-        numbers = np.flatnonzero(ids == ids[lines[row]]) + 1
+        same = alike if loose[row] else ids
+        numbers = np.flatnonzero(same == same[lines[row]]) + 1
+        apart = ", apart from how a well is spelt" * (len(set(ids[numbers - 1])) > 1)
         raise MatchError(
             f"{node.name!r} finds {len(numbers)} lines in {sheet.name} for the row "
             f"{annotations.label(row, on)}: numbers {listing(numbers, 4)} below the header.\n"
-            f"They agree in {listing(on)}. Remove one, or join on more columns."
+            f"They agree in {listing(on)}{apart}. Remove one, or join on more columns."
         )
     if (missing := sure & (lines == UNKNOWN)).any():
         lacking = annotations.take(missing)
@@ -98,3 +102,41 @@ def find_lines(
         raise MatchError("\n".join(text))
     lines[twice] = UNKNOWN
     return waiting_for(layout, lines == UNKNOWN), lines
+
+
+def _lines(
+    ours: list[Column], theirs: list[Column], rows: Mask, size: int
+) -> tuple[Indices, Indices, Mask]:
+    """Give some rows' first lines, a number that equal lines share, and which rows have two."""
+    paired, found = Comparison(ours, theirs).pairs(np.flatnonzero(rows), np.arange(size), one=True)
+    lines = np.full(len(rows), UNKNOWN)
+    lines[paired] = found
+    ids, count = combine([column.ids() for column in theirs], size)
+    return lines, ids, np.append(np.bincount(ids, minlength=count)[ids] > 1, [False, False])[lines]
+
+
+def _wells_alike(column: Column) -> Column:
+    """Spell `a1`, `A1` and `A01` in one way."""
+    if column.levels.numeric:
+        return column
+    values = column.levels.values.tolist()
+    spelt = [spelt_well(at) if (at := well_position(value)) else value for value in values]
+    return Column.of(spelt).spread(column.codes)
+
+
+def _check_distinct(
+    node: Node, layout: Layout, sheet: Sheet, wells: Mapping[str, Column], respelt: Mask
+) -> None:
+    """Refuse to read `a1` as `A1` where only their spelling tells two rows apart."""
+    if not respelt.any() or not set(wells) & set(layout.keys):
+        return
+    given = [layout.columns[key] for key in layout.keys]
+    rows = np.flatnonzero(layout.live & ~any_unknown(given, len(layout)))
+    keys = [wells.get(key, layout.columns[key]).ids()[rows] for key in layout.keys]
+    _, places = distinct(*combine(keys, len(rows)))
+    for at in np.flatnonzero((np.bincount(places)[places] > 1) & respelt[rows])[:1]:
+        pair = "".join(f"\n  {layout.annotations.label(r)}" for r in rows[places == places[at]][:2])
+        raise MatchError(
+            f"{node.name!r} cannot tell whether these rows are one well or two:{pair}\n"
+            f"Spell them alike, or give each its own line in {sheet.name}."
+        )

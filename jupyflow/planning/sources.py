@@ -11,6 +11,7 @@ import pandas as pd
 from jupyflow.data.annotations import Annotations, bare, names_in
 from jupyflow.data.column import Column
 from jupyflow.data.errors import InputError, listing, suggestion
+from jupyflow.data.header import respelt
 from jupyflow.data.sheets import read_sheet
 from jupyflow.graph.node import Node
 from jupyflow.planning.layout import Layout
@@ -30,7 +31,11 @@ def plan_source(scene: Scene, node: Node) -> Planned:
         elif node.verb == "values":
             annotations, values = _values(node.name, **settings)
         else:
-            cells = cells_of(settings.pop("data"), node.name, settings.pop("sheet"))
+            data, value = settings.pop("data"), settings["value"]
+            # Only in a file does a header such as `Value` stand for the default.
+            unasked = value == "value" and not isinstance(data, str | os.PathLike)
+            named = names_in(settings["keys"]) + names_in(None if unasked else value)
+            cells = respelt(cells_of(data, node.name, settings.pop("sheet")), named)
             annotations, values = table_rows(node.name, cells, **settings)
         return Layout.of(annotations, scene.slots.constants(values))
 

@@ -10,6 +10,7 @@ import pandas as pd
 from jupyflow.data.annotations import bare
 from jupyflow.data.column import UNKNOWN, Column, Indices
 from jupyflow.data.errors import GraphError, MatchError
+from jupyflow.data.header import respelt
 from jupyflow.data.spelling import is_annotation, meaning
 from jupyflow.graph.arguments import Param, Sweep, Wire, Wired, sweep
 from jupyflow.graph.node import Node
@@ -85,7 +86,9 @@ def _if_distinct(values: list[Any]) -> list[Any] | None:
 
 
 def _sets_in_sheet(node: Node, swept: Sweep) -> list[Any]:
-    cells = cells_of(swept.source, node.name, swept.sheet)
+    assert node.ports is not None
+    names = [*node.ports.keywords, _key(swept, None)]
+    cells = respelt(cells_of(swept.source, node.name, swept.sheet), names)
     lines = zip(*cells.values(), strict=True)
     return [dict(zip(cells, map(_truth, line), strict=True)) for line in lines]
 

@@ -163,7 +163,7 @@ def test_annotate_takes_its_lines_from_the_frames_of_a_node(flow, sites):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        ([{"well": w, "x": 1} for w in ("A1", "A2", "a10")], r"no line.*#well=A10.*only in case"),
+        ([{"well": w, "x": 1} for w in ("A1", "A2", "A1 0")], r"no line.*#well=A10.*in spaces"),
         ([{"well": w, "x": 1} for w in ("A1", "A1", "A2", "A10")], r"2 lines.*#well=A1"),
         ([{"plate": 1}], "no column in common"),
     ],
