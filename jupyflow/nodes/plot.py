@@ -1,0 +1,529 @@
+"""Nodes that draw a table: lines, points, histograms, boxes, heat maps, plates and dose responses.
+
+Each takes a DataFrame or a group, as in `jupyflow.nodes.table`, and gives a matplotlib figure that
+pyplot does not know of. `write` saves it as PNG, SVG or PDF.
+"""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from annotated_types import Ge, Le
+
+import jupyflow as jf
+from jupyflow.nodes import plot_style as style
+from jupyflow.nodes.plate_controls import plates_of
+from jupyflow.nodes.plate_curves import Curve, Doses, fit, logarithms
+from jupyflow.nodes.plates import name_wells
+from jupyflow.nodes.plot_plates import MAX_PLATES, draw_plates, well_places
+from jupyflow.nodes.table_columns import (
+    Floats,
+    Names,
+    Tabular,
+    as_frame,
+    as_numbers,
+    column_in,
+    columns_in,
+    numbers_in,
+)
+from jupyflow.nodes.table_groups import Groups, Statistic, aggregated, crossed, summarised
+from jupyflow.sheets import header_for
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MAX_BINS = 10_000
+
+
+@jf.node(family="plot")
+def line(
+    table: Tabular,
+    x: str,
+    y: str = "value",
+    by: Names = None,
+    log_x: bool = False,
+    log_y: bool = False,
+    title: str | None = None,
+) -> "Figure":
+    """Draw a line through the values, from left to right.
+
+    Parameters
+    ----------
+    table
+        A DataFrame or a group.
+    x
+        The column along the bottom: numbers, dates or names.
+    y
+        The values. Several at one `x` show as their mean, with a band of one standard deviation.
+    by
+        The columns that tell lines apart.
+    log_x
+        Use a logarithmic scale along the bottom.
+    log_y
+        Use a logarithmic scale for the values.
+    title
+        A heading.
+
+    Examples
+    --------
+    >>> line({"hour": [2, 1, 1], "value": [9, 3, 5]}, "hour").axes[0].lines[0].get_xydata().tolist()
+    [[1.0, 4.0], [2.0, 9.0]]
+    """
+    frame = as_frame(table)
+    values, series = numbers_in(frame, y), _series(frame, by)
+    axes = style.new_axes(x, y, title)
+    places = _along(axes, frame, x)
+    handles = []
+    for lines, colour in zip(series.members(), style.colours(series.count), strict=True):
+        at, mean, std = _means(places[lines], values[lines])
+        handles += axes.plot(at, mean, color=colour, marker="o" if len(at) <= 30 else "", ms=4)
+        if std is not None:
+            axes.fill_between(at, mean - std, mean + std, color=colour, alpha=0.2, linewidth=0)
+    return _finished(axes, series, handles, log_x, log_y)
+
+
+@jf.node(family="plot")
+def scatter(
+    table: Tabular,
+    x: str,
+    y: str = "value",
+    by: Names = None,
+    log_x: bool = False,
+    log_y: bool = False,
+    title: str | None = None,
+) -> "Figure":
+    """Draw a point for each line of a table.
+
+    Parameters
+    ----------
+    table
+        A DataFrame or a group.
+    x
+        The column along the bottom: numbers, dates or names.
+    y
+        The values.
+    by
+        The columns that set the colour.
+    log_x
+        Use a logarithmic scale along the bottom.
+    log_y
+        Use a logarithmic scale for the values.
+    title
+        A heading.
+
+    Examples
+    --------
+    >>> scatter({"area": [30, 50], "mean": [7, 9]}, "area", "mean").axes[0].get_ylabel()
+    'mean'
+    """
+    frame = as_frame(table)
+    values, series = numbers_in(frame, y), _series(frame, by)
+    axes = style.new_axes(x, y, title)
+    places, many = _along(axes, frame, x), len(values) > style.MANY_POINTS
+    look = {"ms": 2, "alpha": 0.3, "rasterized": True} if many else {"ms": 5, "alpha": 0.75}
+    handles = [
+        axes.plot(places[lines], values[lines], "o", color=colour, mew=0, **look)[0]
+        for lines, colour in zip(series.members(), style.colours(series.count), strict=True)
+    ]
+    figure = _finished(axes, series, handles, log_x, log_y)
+    for mark in figure.legends[0].get_lines() if figure.legends else ():
+        mark.set(alpha=1, markersize=6)
+    return figure
+
+
+@jf.node(family="plot")
+def histogram(
+    table: Tabular,
+    column: str = "value",
+    by: Names = None,
+    bins: Annotated[int, Ge(1), Le(_MAX_BINS)] = 30,
+    log_x: bool = False,
+    log_y: bool = False,
+    title: str | None = None,
+) -> "Figure":
+    """Draw how often values occur.
+
+    Parameters
+    ----------
+    table
+        A DataFrame or a group.
+    column
+        The values. Blanks and infinities are left out.
+    by
+        The columns that tell histograms apart. All have the same bins.
+    bins
+        The number of bins.
+    log_x
+        Make the bins equally wide on a logarithmic scale, for the values above 0.
+    log_y
+        Use a logarithmic scale for the counts.
+    title
+        A heading.
+
+    Examples
+    --------
+    >>> histogram([1, 1, 2, 9], bins=2).axes[0].patches[0].get_data().values.tolist()
+    [3, 1]
+    """
+    if not isinstance(bins, int | np.integer) or not 1 <= bins <= _MAX_BINS:
+        raise jf.InputError(f"bins is a whole number from 1 to {_MAX_BINS:,}, not {bins!r}.")
+    frame = as_frame(table)
+    values, series = numbers_in(frame, column), _series(frame, by)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = np.log10(values) if log_x else values
+    finite = values[np.isfinite(values)]
+    ends = (finite.min(), finite.max()) if finite.size else (0, 1)
+    axes = style.new_axes(column, "count", title)
+    handles = []
+    parts = [values[lines] for lines in series.members()] if series.by else [finite]
+    for part, colour in zip(parts, style.colours(series.count), strict=True):
+        counts, edges = np.histogram(part, bins, ends)
+        look = {"facecolor": (colour, 0.3 if series.count > 1 else 0.6), "edgecolor": colour}
+        edges = 10**edges if log_x else edges
+        handles.append(axes.stairs(counts, edges, fill=True, linewidth=1, **look))
+    return _finished(axes, series, handles, log_x, log_y)
+
+
+@jf.node(family="plot")
+def box(
+    table: Tabular,
+    column: str = "value",
+    by: Names = None,
+    log_y: bool = False,
+    title: str | None = None,
+) -> "Figure":
+    """Draw the median and quartiles of each group, with whiskers of up to 1.5 times the box.
+
+    Parameters
+    ----------
+    table
+        A DataFrame or a group.
+    column
+        The values. A box of up to 100 shows them all, and a larger one those beyond its whiskers.
+    by
+        The columns that tell boxes apart.
+    log_y
+        Use a logarithmic scale.
+    title
+        A heading.
+
+    Examples
+    --------
+    >>> figure = box({"drug": ["b", "a", "a"], "value": [5, 1, 2]}, by="drug")
+    >>> [name.get_text() for name in figure.axes[0].get_xticklabels()]
+    ['a', 'b']
+    """
+    frame = as_frame(table)
+    values, groups = numbers_in(frame, column), _series(frame, by)
+    parts = [part[np.isfinite(part)] for part in map(values.take, groups.members())]
+    width = min(max(1.5 + 0.35 * groups.count, 4), 16)
+    axes = style.new_axes(", ".join(map(str, groups.by)), column, title, (width, 4))
+    (colour,) = style.colours(1)
+    points = {"marker": "o", "ms": 3.5, "mew": 0, "mfc": "0.2", "alpha": 0.6, "linestyle": ""}
+    few = max(map(len, parts), default=0) <= 100
+    if parts:
+        axes.boxplot(
+            parts,
+            positions=range(len(parts)),
+            widths=0.6,
+            patch_artist=True,
+            manage_ticks=False,
+            showcaps=False,
+            showfliers=not few,
+            boxprops={"facecolor": (colour, 0.3), "edgecolor": colour},
+            whiskerprops={"color": colour},
+            medianprops={"color": colour, "linewidth": 2},
+            flierprops=points | {"rasterized": len(values) > style.MANY_POINTS},
+        )
+        axes.set_xlim(-0.6, len(parts) - 0.4)
+    if parts and few:
+        # Steps of the golden ratio spread points evenly, and alike each time.
+        aside = [
+            n + 0.4 * ((np.arange(len(p)) * 0.618 + 0.5) % 1 - 0.5) for n, p in enumerate(parts)
+        ]
+        axes.plot(np.concatenate(aside), np.concatenate(parts), **points)
+    style.name_ticks(axes.xaxis, groups.names(), width - 0.8)
+    return _finished(axes, groups, [], False, log_y)
+
+
+@jf.node(family="plot")
+def heat_map(
+    table: Tabular,
+    rows: str | list[str],
+    columns: Names = None,
+    values: str = "value",
+    statistic: Statistic = "mean",
+    colours: str = "viridis",
+    low: float | None = None,
+    high: float | None = None,
+    title: str | None = None,
+) -> "Figure":
+    """Draw a grid of colours, with a cell for each row and column.
+
+    Parameters
+    ----------
+    table
+        A DataFrame or a group.
+    rows
+        The columns whose values run down the side.
+    columns
+        The columns whose values run along the bottom. Without them the table is taken as wide, and
+        each of its other columns of numbers is drawn.
+    values
+        The column that sets the colour. A cell with no value is grey.
+    statistic
+        How to merge several lines for one cell.
+    colours
+        A colour map of matplotlib, such as `magma` or `RdBu_r`.
+    low
+        The value at the start of the colours. By default the lowest.
+    high
+        The value at their end. By default the highest.
+    title
+        A heading.
+
+    Examples
+    --------
+    >>> long = {"drug": ["a", "a", "b"], "hour": [1, 2, 1], "value": [5, 6, 7]}
+    >>> heat_map(long, "drug", "hour").axes[0].images[0].get_array().tolist()
+    [[5.0, 6.0], [7.0, None]]
+    """
+    frame = as_frame(table)
+    down, across = (Groups.of(frame, columns_in(frame, names)) for names in (rows, columns))
+    if across.by:
+        names = across.names()
+        cells = crossed(down, across, frame[column_in(frame, values)], statistic)
+    else:
+        wide = {n: c for n, c in frame.items() if n not in down.by and c.dtype.kind in "biuf"}
+        names = list(map(str, wide))
+        found = [summarised(column, down.codes, down.count, statistic) for column in wide.values()]
+        cells = np.reshape(found, (len(names), down.count)).T
+    size = (min(max(3 + 0.3 * len(names), 5), 14), min(max(1.5 + 0.25 * down.count, 3), 12))
+    axes = style.new_axes(*(", ".join(map(str, g.by)) for g in (across, down)), title, size)
+    figure: Figure = axes.figure
+    if cells.size:
+        scale = style.colour_scale(cells, colours, low, high)
+        drawn = axes.imshow(cells, aspect="auto", interpolation="nearest", **scale)
+        name = values if statistic == "mean" else f"{statistic} of {values}"
+        style.add_colour_bar(figure, drawn, axes, name)
+    axes.set_frame_on(False)
+    axes.tick_params(length=0)
+    style.name_ticks(axes.xaxis, names, size[0] - 2)
+    style.name_ticks(axes.yaxis, down.names())
+    return figure
+
+
+@jf.node(family="plot")
+def plate(
+    table: Tabular,
+    column: str = "value",
+    well: Names = None,
+    by: Names = None,
+    size: Literal[6, 12, 24, 48, 96, 384, 1536] | None = None,
+    colours: str = "viridis",
+    low: float | None = None,
+    high: float | None = None,
+    title: str | None = None,
+) -> "Figure":
+    """Draw each plate with its wells in colour, on one scale.
+
+    Parameters
+    ----------
+    table
+        A DataFrame or a group.
+    column
+        Numbers, of which several in one well show as their mean, or names such as treatments.
+        A well with no value is grey.
+    well
+        The column of wells, or the two with their rows and columns. By default `well`, or else
+        `row` and `column`.
+    by
+        The columns that tell plates apart. By default `plate` or `barcode`, if the table has one.
+    size
+        The number of wells. By default 96, or the next size that holds them all.
+    colours
+        A colour map of matplotlib for numbers, such as `magma` or `RdBu_r`.
+    low
+        The value at the start of the colours. By default the lowest.
+    high
+        The value at their end. By default the highest.
+    title
+        A heading.
+
+    Examples
+    --------
+    >>> wells = plate({"well": ["A2", "P24"], "value": [5, 7]}).axes[0].collections[0].get_array()
+    >>> len(wells), wells[:3].tolist()
+    (384, [None, 5.0, None])
+    """
+    frame = as_frame(table)
+    plates = plates_of(frame, by)
+    style.check_count(plates, MAX_PLATES, "plates")
+    named = columns_in(frame, well) or [header_for("well", frame.columns)]
+    wells = frame[named[0]] if len(named) == 1 and named[0] else name_wells(frame, well)["well"]
+    places, shape = well_places(wells, size)
+    cells, count = plates.codes * math.prod(shape) + places, max(plates.count, 1) * math.prod(shape)
+    header = column_in(frame, column)
+    numbers = _numbers_or_none(frame[header])
+    if numbers is None:
+        kinds = _series(frame, [header])
+        values, scale, marks, names = _kinds_by_well(kinds, cells, count)
+    else:
+        values = aggregated(numbers, cells, count, "mean")
+        scale = style.colour_scale(values, colours, low, high)
+    figure, drawn = draw_plates(plates, shape, values.reshape(-1, math.prod(shape)), scale)
+    if numbers is None:
+        style.add_legend(figure, marks, names, [column])
+    else:
+        style.add_colour_bar(figure, drawn[0], figure.axes, column)
+    if title:
+        figure.suptitle(title, parse_math=False)
+    return figure
+
+
+@jf.node(family="plot")
+def dose_response(
+    table: Tabular,
+    dose: str = "dose",
+    response: str = "value",
+    by: Names = None,
+    bottom: float | None = None,
+    top: float | None = None,
+    doses_are: Doses = "concentrations",
+    title: str | None = None,
+) -> "Figure":
+    """Draw the mean and standard deviation at each dose, and the curve that fits them.
+
+    The curves are those of `plates.fit_dose_response`. A dose of 0 stands left of the others.
+
+    Parameters
+    ----------
+    table
+        A DataFrame or a group, with a line for each well.
+    dose
+        The column of doses.
+    response
+        The measurement.
+    by
+        The columns that tell curves apart, such as `compound`.
+    bottom
+        Fixes the lower level, as at 0 for a percentage.
+    top
+        Fixes the upper level.
+    doses_are
+        `logarithms` takes doses as they are: logarithms to base 10, or the steps of a series.
+    title
+        A heading.
+
+    Examples
+    --------
+    >>> doses = np.array([0, 0.1, 1, 3, 10, 100])
+    >>> figure = dose_response({"dose": doses, "value": 100 * doses / (doses + 2)})
+    >>> figure.legends[0].get_texts()[0].get_text()
+    'EC50 = 2'
+    """
+    frame = as_frame(table)
+    x, y, series = (
+        logarithms(frame, dose, doses_are),
+        numbers_in(frame, response),
+        _series(frame, by),
+    )
+    given = x[np.isfinite(x)]
+    start, end = (given.min(), given.max()) if given.size else (0, 0)
+    zero = math.floor(start - 0.6)
+    placed: Any = (lambda at: at) if doses_are == "logarithms" else (lambda at: np.power(10.0, at))
+    smooth = np.linspace(start, end, 100)
+    axes = style.new_axes(dose, response, title)
+    handles, names = [], []
+    for lines, name, colour in zip(
+        series.members(), series.names(), style.colours(series.count), strict=True
+    ):
+        curve = fit(x[lines], y[lines], bottom, top)
+        at, mean, std = _means(np.maximum(x[lines], zero), y[lines])
+        handles += axes.plot(placed(at), mean, "o", color=colour, ms=5)
+        if std is not None:
+            axes.vlines(placed(at), mean - std, mean + std, color=colour, linewidth=1)
+        axes.plot(placed(smooth), curve.at(smooth), color=colour)
+        names.append(f"{name}{': ' * bool(name)}{_verdict(curve, placed)}")
+    if doses_are == "concentrations":
+        axes.set_xscale("log")
+        decades = range(zero + 1, math.ceil(end) + 1, max(math.ceil((end - zero) / 9), 1))
+        ticks = {10.0**power: f"{10.0**power:g}" for power in decades}
+        ticks |= {10.0**zero: "0"} if np.isneginf(x).any() else {}
+        axes.set_xticks(list(ticks), list(ticks.values()))
+        axes.set_xticks([], minor=True)
+    style.add_legend(axes.figure, handles, names, series.by)
+    return axes.figure  # type: ignore[no-any-return]
+
+
+def _verdict(curve: Curve, placed: Any) -> str:
+    if curve.note:
+        return f"EC50 {curve.note}" if math.isfinite(curve.middle) else curve.note
+    rounded = float(f"{placed(curve.middle):.3g}")
+    return f"{'EC50' if curve.hill > 0 else 'IC50'} = {rounded:g}"
+
+
+def _series(frame: pd.DataFrame, by: Names) -> Groups:
+    groups = Groups.of(frame, columns_in(frame, by))
+    style.check_count(groups, style.MAX_SERIES, "series")
+    return groups
+
+
+def _numbers_or_none(column: "pd.Series[Any]") -> Floats | None:
+    try:
+        return as_numbers(column)
+    except jf.InputError:
+        return None
+
+
+def _along(axes: Any, frame: pd.DataFrame, name: str) -> Any:
+    """Give each line's place along the bottom. Names get places in natural order."""
+    column = frame[header := column_in(frame, name)]
+    if column.dtype.kind == "M":
+        axes.tick_params("x", labelrotation=30)
+        return column.dt.tz_localize(None).to_numpy()
+    if (numbers := _numbers_or_none(column)) is not None:
+        return numbers
+    names = Groups.of(frame, [header])
+    style.name_ticks(axes.xaxis, names.names(), style.SIZE[0] - 0.8)
+    return names.codes
+
+
+def _means(x: Any, y: Floats) -> tuple[Any, Floats, Floats | None]:
+    """Give the places in order, the mean at each and, if some have several values, the spread."""
+    if (x[1:] > x[:-1]).all():
+        return x, y, None
+    codes, places = pd.factorize(x, sort=True)
+    codes, y = codes[codes >= 0], y[codes >= 0]
+    mean = aggregated(y, codes, len(places), "mean")
+    return places, mean, aggregated(y, codes, len(places), "std") if len(places) < len(y) else None
+
+
+def _kinds_by_well(kinds: Groups, cells: Any, count: int) -> tuple[Floats, Any, Any, list[str]]:
+    """Give each well's kind as a number, the colours of those, and their marks and names."""
+    from matplotlib.colors import ListedColormap, Normalize
+    from matplotlib.lines import Line2D
+
+    names = [name for name in kinds.names() if name != "(blank)"]
+    codes = np.where(kinds.codes < len(names), kinds.codes, np.nan)
+    values = aggregated(codes, cells, count, "min")
+    if (values < aggregated(codes, cells, count, "max")).any():
+        raise jf.InputError(
+            f"A well has several values of {kinds.by[0]!r}. Tell the plates apart with by=..."
+        )
+    colours = style.colours(len(names))
+    cmap = ListedColormap(colours).with_extremes(bad=style.EMPTY)
+    marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours]
+    return values, {"cmap": cmap, "norm": Normalize(-0.5, len(names) - 0.5)}, marks, names
+
+
+def _finished(axes: Any, series: Groups, handles: list[Any], log_x: bool, log_y: bool) -> "Figure":
+    if log_x:
+        axes.set_xscale("log", nonpositive="mask")
+    if log_y:
+        axes.set_yscale("log")
+    figure: Figure = axes.figure
+    if series.by and handles:
+        style.add_legend(figure, handles, series.names(), series.by)
+    return figure
