@@ -2,6 +2,7 @@
 
 import collections
 import datetime
+import functools
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from jupyflow.data.column import Column, objects
 from jupyflow.data.errors import InputError, JupyflowError, NoFilesError
 from jupyflow.data.packing import Stored
 from jupyflow.data.rows import Rows
+from jupyflow.formats.data_arrays import data_array
 from jupyflow.formats.encoding import TAG
 from jupyflow.formats.stored_frames import restored
 
@@ -88,8 +90,11 @@ class Decoder:
             self._from_file(tag, encoded) if "file" in encoded else self._from_parts(tag, encoded)
         )
 
+    def _locate(self, file: Any) -> Any:
+        return inside(self.folder, file)
+
     def _from_file(self, tag: str, encoded: dict[str, Any]) -> Any:
-        path = inside(self.folder, encoded["file"])
+        path = self._locate(encoded["file"])
         match tag:
             case "array":
                 return np.load(path, allow_pickle=False)
@@ -119,9 +124,7 @@ class Decoder:
                 return objects(self.decode(encoded["items"])).reshape(encoded["shape"])
             case "namedtuple":
                 fields = self.decode(encoded["fields"])
-                return collections.namedtuple(encoded["name"], fields, rename=True)(
-                    *fields.values()
-                )
+                return _named_tuple(encoded["name"], tuple(fields))(*fields.values())
             case "DataArray" | "Dataset":
                 return _xarray(tag, self.decode(encoded["parts"]))
             case "group":
@@ -146,10 +149,22 @@ class _Member(Stored):
         return self.decoder.whole(self.encoded)
 
 
+@functools.lru_cache(maxsize=256)
+def _named_tuple(name: str, fields: tuple[str, ...]) -> Any:
+    kind: Any = collections.namedtuple(name, fields, rename=True)  # type: ignore[misc]
+    # No module offers the class, so it travels as its description.
+    kind.__reduce__ = lambda self: (_as_named_tuple, (name, fields, tuple(self)))
+    return kind
+
+
+def _as_named_tuple(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return _named_tuple(name, fields)(*values)
+
+
 def _picture(path: Path) -> Any:
     from PIL import Image
 
-    with Image.open(path, formats=["PNG"]) as image:
+    with path.open("rb") as file, Image.open(file, formats=["PNG"]) as image:
         return np.array(image)
 
 
@@ -159,6 +174,8 @@ def _xarray(tag: str, parts: dict[str, Any]) -> Any:
     coords = {name: tuple(coord) for name, coord in parts["coords"].items()}
     if tag == "DataArray":
         dims, data, attrs = parts["data"]
-        return xr.DataArray(data, coords, dims, parts["name"], attrs).set_index(parts["stacked"])
-    variables = {name: tuple(variable) for name, variable in parts["data"].items()}
-    return xr.Dataset(variables, coords, parts["attrs"]).set_index(parts["stacked"])
+        found: Any = data_array(dims, data, attrs, coords, parts["name"])
+    else:
+        variables = {name: tuple(variable) for name, variable in parts["data"].items()}
+        found = xr.Dataset(variables, coords, parts["attrs"])
+    return found.set_index(parts["stacked"]) if parts["stacked"] else found

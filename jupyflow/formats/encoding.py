@@ -55,7 +55,7 @@ class Encoder:
             isinstance(encoded, str | list | dict)
             and len(text := json.dumps(encoded)) > _LONGEST_INLINE
         ):
-            return self._file("json", ".json", lambda path: path.write_text(text, "ascii"))
+            return self._file("json", ".json", lambda file: file.write(text.encode("ascii")))
         return encoded
 
     def encode(self, value: Any) -> Any:
@@ -70,9 +70,10 @@ class Encoder:
                 return encoded
         raise Misfit(f"no open format holds {described(value)}")
 
-    def _file(self, tag: str, suffix: str, write: Callable[[Path], object]) -> dict[str, Any]:
+    def _file(self, tag: str, suffix: str, write: Callable[[Any], object]) -> dict[str, Any]:
         path = self.new_file(suffix)
-        write(path)
+        with path.open("wb") as file:
+            write(file)
         return {TAG: tag, "file": f"{path.parent.name}/{path.name}"}
 
     def _all(self, items: Any) -> list[Any]:
@@ -100,12 +101,12 @@ class Encoder:
         if isinstance(value, pd.Interval):
             return {TAG: "interval", "items": self._all([value.left, value.right, value.closed])}
         if isinstance(value, bytes | bytearray):
-            return self._file("bytes", ".bin", lambda path: path.write_bytes(value))
+            return self._file("bytes", ".bin", lambda file: file.write(value))
         return None
 
     def _scientific(self, value: Any) -> Any:
         if figure_of(value) is not None:
-            return self._file("picture", ".png", lambda path: write_figure(path, value))
+            return self._file("picture", ".png", lambda file: write_figure(file, value, "png"))
         if is_a(value, "PIL.Image", "Image"):
             return self._array(pixels_of(value))
         if isinstance(value, pd.DataFrame):
@@ -125,7 +126,7 @@ class Encoder:
             return {TAG: "masked", "items": self._all([array.data, np.ma.getmaskarray(array)])}
         if array.dtype.hasobject:
             return {TAG: "objects", "shape": array.shape, "items": self._all(array.flat)}
-        return self._file("array", ".npy", lambda path: np.save(path, array, allow_pickle=False))
+        return self._file("array", ".npy", lambda file: np.save(file, array, allow_pickle=False))
 
     def _frame(self, tag: str, frame: pd.DataFrame) -> dict[str, Any]:
         columns, layout = flattened(frame)
@@ -133,20 +134,23 @@ class Encoder:
             data = columns.to_parquet(index=False)
         except (TypeError, ValueError, NotImplementedError) as error:
             raise Misfit(f"Parquet cannot hold a frame ({error})") from error
-        encoded = self._file(tag, ".parquet", lambda path: path.write_bytes(data))
+        encoded = self._file(tag, ".parquet", lambda file: file.write(data))
         return encoded | {"layout": self.encode(layout)}
 
     def _xarray(self, value: Any) -> dict[str, Any]:
         stacked = {
-            d: list(i.names) for d, i in value.indexes.items() if i.nlevels > 1 and d in value.dims
+            name: list(levels)
+            for name, coord in value.coords.variables.items()
+            if name in coord.dims and (levels := getattr(coord, "level_names", None))
         }
-        value = value.reset_index(list(stacked))
+        if stacked:
+            value = value.reset_index(list(stacked))
 
         def parts(array: Any) -> list[Any]:
-            return [list(array.dims), array.to_numpy(), dict(array.attrs)]
+            return [list(array.dims), np.asarray(array.values), dict(array.attrs)]
 
         found = {
-            "coords": {name: parts(coord) for name, coord in value.coords.items()},
+            "coords": {name: parts(coord) for name, coord in value.coords.variables.items()},
             "stacked": stacked,
         }
         if is_a(value, "xarray", "DataArray"):

@@ -1,5 +1,6 @@
 """Writing one value to one file, in the format that the suffix names."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
@@ -19,11 +20,17 @@ from jupyflow.data.kinds import (
     is_record,
     is_xarray,
 )
+from jupyflow.data.row import Row
 from jupyflow.data.spreading import exact_series, flat_frame, spread
+from jupyflow.formats.appending import append_all
 from jupyflow.formats.atomic import replacing
+from jupyflow.formats.cells import sheet_cells
+from jupyflow.formats.growing_sheets import Cells, write_growing_sheet
 from jupyflow.formats.images import write_figure, write_picture
+from jupyflow.formats.json_lines import unfinished_mark, write_json_lines
 from jupyflow.formats.misfits import Misfit
 from jupyflow.formats.plain_json import json_text
+from jupyflow.formats.recordings import write_recording
 from jupyflow.formats.sheets import SHEET_SUFFIXES, write_sheet
 
 
@@ -35,11 +42,16 @@ def check_suffix(pattern: str) -> None:
 
 
 def write_value(path: Path, value: Any) -> None:
-    """Write a value whole or not at all, making folders as needed."""
+    """Write a stream item by item, and any other value whole or not at all. Make its folders."""
     writer = _writer(path.name, path.suffix)
     try:
+        if isinstance(value, Iterator):
+            _stream_writer(path.suffix.lower())(path, value)
+            return
         with replacing(path) as hidden:
             writer(hidden, value)
+        if writer is _write_json_lines:
+            unfinished_mark(path).unlink(missing_ok=True)
     except Misfit as misfit:
         raise InputError(f"{path} cannot be written: {misfit}") from None
 
@@ -57,14 +69,54 @@ def _writer(name: str, suffix: str) -> Callable[[Path, Any], None]:
     )
 
 
+def _stream_writer(suffix: str) -> Callable[[Path, Iterator[Any]], None]:
+    if suffix not in _STREAM_WRITERS:
+        raise Misfit(
+            f"a {suffix} file cannot grow item by item, as a stream needs.\n"
+            "Use .jsonl for plain items, .jfrec for any, or .csv. For one file of all items, put "
+            ".collect() before .write(); for a file for each item, .split()."
+        )
+    return _STREAM_WRITERS[suffix]
+
+
+def _item_cells(item: Any) -> Cells:
+    """Give an item's columns: one line, or all lines of a frame, an array or a dict of columns."""
+    fields = item if type(item) is dict else {"value": item}
+    if all(type(name) is str and type(cell) in _CELL_TYPES for name, cell in fields.items()):
+        return {name: [cell] for name, cell in fields.items()}
+    columns = _named_columns([item] if _is_column(item) and not _has_names(item) else item)
+    try:
+        return {name: sheet_cells(name, column) for name, column in columns.items()}
+    except Misfit as misfit:
+        raise Misfit(f"{misfit}.\nFor such items, write to a .jfrec file.") from None
+
+
+def _has_names(value: Any) -> bool:
+    return is_xarray(value) or (isinstance(value, tuple) and is_record(type(value)))
+
+
+def _write_text_stream(path: Path, items: Iterator[Any]) -> None:
+    def pieces() -> Iterator[bytes]:
+        for item in items:
+            value = item.value if type(item) is Row else item
+            yield _contents([value] if isinstance(value, str) else value)
+
+    append_all(path, pieces())
+
+
+def _named_columns(value: Any) -> "dict[str, pd.Series[Any]]":
+    columns = _columns(value)
+    names = distinct_names(map(str, columns))
+    return dict(zip(names, map(_with_lists_as_text, columns.values()), strict=True))
+
+
 def _write_sheet(path: Path, value: Any) -> None:
     if isinstance(value, str) and "\n" in value and path.suffix in (".csv", ".tsv"):
         _write_text(path, value)  # a sheet already, as from `DataFrame.to_csv`
         return
-    columns = _columns(value)
-    names = distinct_names(map(str, columns))
+    columns = _named_columns(value)
     try:
-        write_sheet(path, dict(zip(names, map(_with_lists_as_text, columns.values()), strict=True)))
+        write_sheet(path, columns)
     except Misfit as misfit:
         raise Misfit(
             f"{misfit}.\nFor such values, use .json, .npy or .tif, or pass writer=."
@@ -87,9 +139,7 @@ def _columns(value: Any) -> "dict[Any, pd.Series[Any]]":
         return dict(flat_frame(value).items())
     if is_record(type(value)):
         return _record_columns(value)
-    items: list[Any] = (
-        list(value) if isinstance(value, list | tuple | range | Iterator) else [value]
-    )
+    items: list[Any] = list(value) if isinstance(value, list | tuple | range) else [value]
     if items and all(_is_column(item) and not is_record(type(item)) for item in items):
         items = [dict(enumerate(item)) for item in items]
     return dict(spread(items).columns)
@@ -170,7 +220,7 @@ def _write_json_lines(path: Path, value: Any) -> None:
         value = to_frame(value.columns, value)
     if isinstance(value, pd.DataFrame):
         value = flat_frame(value).to_dict("records")
-    several = isinstance(value, list | tuple | range | Iterator | np.ndarray)
+    several = isinstance(value, list | tuple | range | np.ndarray)
     several &= not is_record(type(value)) and getattr(value, "ndim", 1) > 0
     with path.open("wb") as file:
         file.writelines(
@@ -178,7 +228,15 @@ def _write_json_lines(path: Path, value: Any) -> None:
         )
 
 
+def _write_items(path: Path, value: Any) -> None:
+    write_recording(path, iter(value if isinstance(value, list) or is_group(value) else [value]))
+
+
 def _write_text(path: Path, value: Any) -> None:
+    path.write_bytes(_contents(value))
+
+
+def _contents(value: Any) -> bytes:
     if isinstance(value, int | float | np.number | np.bool_ | PurePath):
         value = f"{value}\n"
     elif isinstance(value, list | tuple) and all(isinstance(line, str) for line in value):
@@ -188,7 +246,7 @@ def _write_text(path: Path, value: Any) -> None:
             f"this format is for text, its lines, bytes or a number, not for {described(value)}."
             "\nUse .json or .csv, or turn it into text first."
         )
-    path.write_bytes(_encoded(value) if isinstance(value, str) else value)
+    return _encoded(value) if isinstance(value, str) else bytes(value)
 
 
 def _encoded(text: str) -> bytes:
@@ -200,6 +258,14 @@ def _or_ready(writer: Callable[[Path, Any], None], *ready: type) -> Callable[[Pa
     return lambda path, value: (_write_text if isinstance(value, ready) else writer)(path, value)
 
 
+_CELL_TYPES = (str, int, float, bool, type(None))
+_TEXT_SUFFIXES = (".txt", ".md", ".log", ".html", ".xml", ".yaml", ".yml", ".tex", ".bin")
+_STREAM_WRITERS: dict[str, Callable[[Path, Iterator[Any]], None]] = {
+    ".jsonl": write_json_lines,
+    ".jfrec": write_recording,
+    **dict.fromkeys((".csv", ".tsv"), functools.partial(write_growing_sheet, cells_of=_item_cells)),
+    **dict.fromkeys(_TEXT_SUFFIXES, _write_text_stream),
+}
 _WRITERS: dict[str, Callable[[Path, Any], None]] = {
     **dict.fromkeys((".tif", ".tiff", ".png", ".jpg", ".jpeg"), _or_ready(write_picture, bytes)),
     ".svg": _or_ready(write_figure, bytes, str),
@@ -209,7 +275,6 @@ _WRITERS: dict[str, Callable[[Path, Any], None]] = {
     ".nc": _write_netcdf,
     ".json": _write_json,
     ".jsonl": _write_json_lines,
-    **dict.fromkeys(
-        (".txt", ".md", ".log", ".html", ".xml", ".yaml", ".yml", ".tex", ".bin"), _write_text
-    ),
+    ".jfrec": _write_items,
+    **dict.fromkeys(_TEXT_SUFFIXES, _write_text),
 }

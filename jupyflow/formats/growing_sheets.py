@@ -1,0 +1,59 @@
+"""A stream as a CSV or TSV file that grows by some lines for each item."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from jupyflow.data.errors import listing
+from jupyflow.data.row import Row
+from jupyflow.formats.appending import append_all
+from jupyflow.formats.delimited import _text, _texts
+from jupyflow.formats.misfits import Misfit
+
+Cells = Mapping[str, list[Any]]
+
+
+def write_growing_sheet(path: Path, items: Iterator[Any], cells_of: Callable[[Any], Cells]) -> None:
+    """Write the columns that `cells_of` gives for each item, after the item's annotations."""
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    append_all(path, _pieces(items, cells_of, separator))
+
+
+def _pieces(items: Iterator[Any], cells_of: Callable[[Any], Cells], sep: str) -> Iterator[bytes]:
+    header: dict[str, Any] = {}
+    for item in items:
+        value, notes = (item.value, item.annotations) if type(item) is Row else (item, {})
+        own = cells_of(value)
+        length = len(next(iter(own.values()), [None]))
+        columns = {name: [note] * length for name, note in notes.items()}
+        columns |= {f"value.{name}" if name in notes else name: own[name] for name in own}
+        text = ""
+        if not header:
+            header = dict.fromkeys(columns)
+            text = _line((_text(name, False) for name in header), sep) if header else ""
+        if new := [name for name in columns if name not in header]:
+            raise Misfit(
+                f"the header was written from the first item, which had no {listing(new)}.\n"
+                "Give each item the same fields, or write to a .jsonl file."
+            )
+        blank = [None] * length
+        for cells in zip(*(columns.get(name, blank) for name in header), strict=True):
+            text += _line(map(_spelt, cells), sep)
+        yield text.encode("utf-8", "backslashreplace")
+
+
+def _line(texts: Iterable[str], separator: str) -> str:
+    line = separator.join(texts)
+    return f"{line}\n" if line.strip(" ") else f'"{line}"\n'  # readers skip an empty line
+
+
+def _spelt(cell: Any) -> str:
+    if type(cell) in (int, float, bool):
+        return repr(cell) if cell == cell else ""
+    return _spelt_text(cell) if type(cell) is str and len(cell) < 100 else _texts([cell])[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def _spelt_text(text: str) -> str:
+    return _texts([text])[0]
