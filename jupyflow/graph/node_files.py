@@ -28,9 +28,9 @@ def load_nodes(path: str | os.PathLike[str]) -> ModuleType:
     Examples
     --------
     >>> import jupyflow as jf
-    >>> from pathlib import Path
-    >>> _ = Path("mine.py").write_text("def double(x): return 2 * x")
-    >>> mine = jf.load_nodes("mine.py")
+    >>> file = getfixture("tmp_path") / "mine.py"
+    >>> _ = file.write_text("def double(x): return 2 * x")
+    >>> mine = jf.load_nodes(file)
     >>> jf.Workflow().values([1, 2]).then(mine.double).run().values
     [2, 4]
     """

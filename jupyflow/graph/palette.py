@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 __all__ = ["Entry", "Palette", "Problem", "is_node_library", "load_nodes", "loaded_file", "palette"]
 
 GROUP = "jupyflow.nodes"  # both the entry point and the library's package
-_LIBRARY = ("common", "image", "table", "plates", "plot", "stream", "recordings", "eeg")
+_LIBRARY = ("common", "image", "table", "plates", "plot", "stream", "recordings", "eeg", "designer")
 
 Origin = Literal["library", "plug-in", "file", "notebook"]
 
@@ -140,7 +140,7 @@ def _sources() -> Iterator[tuple[str, Callable[[], list[Entry]]]]:
     for point in _plug_ins():
         yield f"plug-in {point.name!r} ({point.value})", functools.partial(_of_plug_in, point)
     # The notebook comes last, as it has also the names that it imported from the others.
-    for name in sorted(list(sys.modules), key=lambda name: name == "__main__"):
+    for name in sorted(sys.modules.copy(), key=lambda name: name == "__main__"):
         if is_user_module(name.partition(".")[0]):
             yield name, functools.partial(_of_user, name)
 
