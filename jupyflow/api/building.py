@@ -1,69 +1,179 @@
 """Turning the arguments of a call into a node, and refusing at once what cannot work."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from inspect import Parameter
 from typing import Any
 
-from jupyflow.api.settings import check_callable, checked
+from jupyflow.api import cells
+from jupyflow.api.settings import check_callable, check_port_name, checked
 from jupyflow.data.annotations import bare
 from jupyflow.data.errors import GraphError, listing, suggestion
-from jupyflow.graph.arguments import Expr, Param, Sweep, Wire, Wired, replacing
+from jupyflow.graph.arguments import UNWIRED, Expr, Param, Sweep, Wire, Wired, replacing
 from jupyflow.graph.graph import Graph
+from jupyflow.graph.nesting import Subworkflow
 from jupyflow.graph.node import Node
 from jupyflow.graph.ports import Ports, name_of
+from jupyflow.graph.verbs import DEFAULTS
 from jupyflow.planning.sweeps import check_set
 
 
 def add_call(graph: Graph, func: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Wire:
-    check_callable(func, "A node")
-    return _add(graph, name_of(func), "call", args, kwargs, Ports.of(func))
+    ports = ports_of(graph, func)
+    return _add(graph, name_of(ports.func), "call", args, kwargs, ports)
 
 
 def add_verb(graph: Graph, verb: str, *inputs: Any, **settings: Any) -> Wire:
     return _add(graph, verb, verb, inputs, settings, None)
 
 
+def add_input(graph: Graph, name: str) -> Wire:
+    """Add an input, or give the one of that name."""
+    check_port_name(name)
+    if name not in graph.inputs():
+        return _add(graph, name, "input", (), {"name": name}, None)
+    with graph.step():
+        cells.note(graph, id_ := graph.inputs()[name].id, "added")
+    return Wire(id_)
+
+
+def ports_of(graph: Graph, func: Any) -> Ports:
+    """Give the ports of a function, or of a workflow that takes the place of one."""
+    inner = None if callable(func) or isinstance(func, Wired | Param) else getattr(func, "graph", 0)
+    if inner is graph:
+        raise GraphError(f"The workflow {func.name!r} cannot be a node of itself.")
+    if isinstance(inner, Graph):
+        cells.tidy(inner)
+        func = Subworkflow.of(func.name, inner)
+    check_callable(func, "A node")
+    return Ports.of(func)
+
+
 def _add(
     graph: Graph,
-    name: str,
+    stem: str,
     verb: str,
     args: tuple[Any, ...],
     kwargs: Mapping[str, Any],
     ports: Ports | None,
 ) -> Wire:
-    name = graph.free_name(name)
-    node = Node(graph.next_id, name, name, verb, ports=ports)
-    put(graph, _with(graph, node, args, kwargs))
+    with graph.step(f"Add {stem}"):
+        cells.make_room(graph)
+        name, first_name = graph.free_name(stem), graph.free_first_name(stem)
+        node = Node(graph.next_id, name, first_name, verb, args, kwargs, ports)
+        put(graph, settled(graph, node))
+        cells.note(graph, node.id, "added")
     return Wire(node.id)
+
+
+def change(graph: Graph, wire: Wire, how: Callable[[Graph, Node], Node]) -> None:
+    """Change the node that a wire starts at. In a box, that changes this box's copy alone."""
+    node = graph.node_at(Wire(wire.node))
+    graph.node_at(wire)
+    with graph.step(f"Change {graph.name_of(wire)}"):
+        if wire.inside and (inner := node.inner):
+            copy = inner.thawed()
+            change(copy, Wire(copy[wire.inside[0]].id, None, wire.inside[1:]), how)
+            put(graph, replace(node, ports=Ports.of(Subworkflow(inner.name, copy))))
+        else:
+            put(graph, how(graph, node))
+        cells.note(graph, node.id, "changed")
 
 
 def with_arguments(graph: Graph, node: Node, arguments: Mapping[str, Any]) -> Node:
     """Give a node with some arguments changed."""
-    args, kwargs = list(node.args), dict(node.kwargs)
-    places = [i for i, value in enumerate(args) if not any(value is swept for swept in node.sets)]
-    positions = dict(zip(node.arguments, places, strict=False))
+    args, kwargs, places = list(node.args), dict(node.kwargs), _places(node)
     for name, value in arguments.items():
-        if name in positions:
-            args[positions[name]] = value
+        if name in places:
+            args[places[name]] = value
+        elif node.ports is not None and _comes_next(node.ports, len(places), name):
+            places[name] = len(args)
+            args.append(value)
+        elif node.verb == "concat" and name == f"input{len(args)}":
+            args.append(value)
         elif node.verb == "call" or (name in kwargs and name != "values"):
             kwargs[name] = value
         elif "values" in kwargs:
             kwargs["values"] = {**kwargs["values"], bare(name): value}
         else:
-            raise GraphError(
-                f"{node.name!r} has no parameter {name!r}."
-                f"{suggestion(name, list(node.arguments))}\n"
-                f"It takes: {listing(node.arguments)}"
-            )
-    return _with(graph, node, tuple(args), kwargs)
+            raise _no_parameter(node, name, node.arguments)
+    return settled(graph, replace(node, args=tuple(args), kwargs=kwargs))
 
 
-def _with(graph: Graph, node: Node, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Node:
-    node = replace(
-        node,
-        args=tuple(_argument(graph, node, value) for value in args),
-        kwargs={name: _argument(graph, node, value) for name, value in kwargs.items()},
+def _comes_next(ports: Ports, count: int, name: str) -> bool:
+    """Tell whether a parameter can only be given by position, and is the next one there."""
+    kinds = {parameter.kind for parameter in (ports.parameters or {}).values()}
+    by_position = ports.parameters is None or bool(
+        name in ports.parameters or Parameter.VAR_POSITIONAL in kinds
     )
+    return by_position and name not in ports.keywords and ports.positions(count + 1)[-1] == name
+
+
+def without_arguments(node: Node, names: Collection[str]) -> Node:
+    """Give a node with some arguments back at their defaults."""
+    values = node.kwargs.get("values", {}) if node.ports is None else {}
+    known = [*node.arguments, *values, *(node.ports.keywords if node.ports else ())]
+    for name in names:
+        if name not in known and bare(name) not in values:
+            raise _no_parameter(node, name, dict.fromkeys(known))
+    if node.ports is not None:
+        return _call_without(node, node.ports, names)
+    args = [UNWIRED if f"input{i}" in names else wire for i, wire in enumerate(node.args)]
+    if node.verb == "concat":
+        args = [wire for i, wire in enumerate(args) if f"input{i}" not in names] or [UNWIRED]
+    defaults = DEFAULTS.get(node.verb, {})
+    kwargs = {n: defaults.get(n, v) if n in names else v for n, v in node.kwargs.items()}
+    if "values" in kwargs:
+        kwargs["values"] = {n: v for n, v in values.items() if n not in map(bare, names)}
+    return replace(node, args=tuple(args), kwargs=kwargs)
+
+
+def _call_without(node: Node, ports: Ports, names: Collection[str]) -> Node:
+    required = [name for name in ports.missing(0, ()) if name in names and name in node.inputs]
+    names = [name for name in names if name not in required]
+    arguments = node.arguments | dict.fromkeys(required, UNWIRED)
+    given = list(arguments.items())[: len(node.positional)]
+    args, moved = [], {}
+    for at, (name, value) in enumerate(given):
+        later = [other for other, _ in given[at + 1 :] if other not in names]
+        if name not in names:
+            if len(args) == at or name not in ports.keywords:
+                args.append(value)
+            else:
+                moved[name] = value
+        elif name in (ports.parameters or [name]) and set(later) - set(ports.keywords):
+            args.append(UNWIRED)  # those after it can only be given by position
+    kwargs = moved | {name: arguments[name] for name in node.kwargs if name not in names}
+    return trimmed(replace(node, args=(*args, *node.sets), kwargs=kwargs))
+
+
+def trimmed(node: Node) -> Node:
+    """Drop the settings that speak of inputs which a node no longer has."""
+    inputs = list(node.inputs)
+    optional = tuple(name for name in node.match.optional if name in inputs[1:])
+    return replace(
+        node,
+        match=replace(node.match, optional=optional),
+        options=replace(node.options, bypass=node.options.bypass and bool(inputs)),
+    )
+
+
+def _places(node: Node) -> dict[str, int]:
+    """Give the place in `args` of each argument that is given by position."""
+    places = [i for i, value in enumerate(node.args) if not any(value is s for s in node.sets)]
+    return dict(zip(node.arguments, places, strict=False))
+
+
+def _no_parameter(node: Node, name: str, known: Collection[str]) -> GraphError:
+    return GraphError(
+        f"{node.name!r} has no parameter {name!r}.{suggestion(name, list(known))}\n"
+        f"It takes: {listing(known)}"
+    )
+
+
+def settled(graph: Graph, node: Node) -> Node:
+    """Check a node's arguments, and give it with them in the form in which they are kept."""
+    node = node.mapped(lambda value: _argument(graph, node, value))
     if node.verb == "call":
         return node
     if not all(isinstance(value, Wire) for value in node.args):
@@ -73,12 +183,14 @@ def _with(graph: Graph, node: Node, args: tuple[Any, ...], kwargs: Mapping[str, 
 
 def _argument(graph: Graph, node: Node, value: Any) -> Any:
     def check(special: Any) -> Any:
-        owner = getattr(special.source if isinstance(special, Sweep) else special, "graph", graph)
-        if owner is not graph:
+        held = special.source if isinstance(special, Sweep) else special
+        if getattr(held, "graph", graph) is not graph:
             raise GraphError(
                 f"{node.name!r} was given an output or a param of another workflow.\n"
                 "If the cell that makes the workflow has run again, run the cells after it too."
             )
+        if isinstance(held, Param) and held.name not in graph.params:
+            raise GraphError(f"{node.name!r} was given the param {held.name!r}, which is gone.")
         nested = special is not value and not isinstance(special, Param)
         if nested and not (node.verb == "annotate" and isinstance(special, Expr)):
             raise GraphError(
@@ -88,7 +200,7 @@ def _argument(graph: Graph, node: Node, value: Any) -> Any:
             )
         return special
 
-    replacing(value, check)
+    replacing(value, check, (Wire, Wired, Param, Sweep, Expr))
     return value.wire if isinstance(value, Wired) else value
 
 
@@ -107,4 +219,6 @@ def put(graph: Graph, node: Node) -> None:
     for swept in node.sets:
         names = {bare(name) for line in swept.values for name in line} - {swept.name or "set"}
         check_set(node, sorted(names))
+    if node.verb == "input" and graph.inputs().get(node.kwargs["name"], node).id != node.id:
+        raise GraphError(f"The workflow has an input {node.kwargs['name']!r} already.")
     graph.put(node)

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
-from jupyflow.api import building
+from jupyflow.api import building, cells
 from jupyflow.api.plan import Plan
 from jupyflow.api.run import Run
-from jupyflow.api.settings import write_by_suffix
 from jupyflow.api.table import Table
 from jupyflow.data.annotations import bare, names_in
 from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggestion
-from jupyflow.graph.arguments import Expr, Param, Wire, Wired
+from jupyflow.graph.arguments import UNWIRED, Expr, Param, Wire, Wired
 from jupyflow.graph.node import Match, Node
 
 if TYPE_CHECKING:
@@ -33,7 +32,8 @@ class Output(Wired):
     """
 
     def __init__(self, flow: "Workflow", wire: Wire) -> None:
-        self.flow, self.graph, self.wire = flow, flow.graph, wire
+        super().__init__(flow.graph, wire)
+        self.flow = flow
 
     @property
     def name(self) -> str:
@@ -42,17 +42,17 @@ class Output(Wired):
 
     @property
     def _node(self) -> Node:
-        node: Node = self.graph.nodes[self.wire.node]
+        node: Node = self.graph.node_at(self.wire)
         return node
 
     def _verb(self, verb: str, **settings: Any) -> "Output":
         return Output(self.flow, building.add_verb(self.graph, verb, self, **settings))
 
     def _changed(self, **changes: Any) -> "Output":
-        building.put(self.graph, replace(self._node, **changes))
+        building.change(self.graph, self.wire, lambda _, node: replace(node, **changes))
         return self
 
-    def then(self, func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Output":
+    def then(self, func: "Callable[..., Any] | Workflow", /, *args: Any, **kwargs: Any) -> "Output":
         """Call a function for each row. Other outputs among the arguments are matched with it.
 
         Examples
@@ -255,7 +255,7 @@ class Output(Wired):
         >>> notes.write("notes/{well}.txt", root=getfixture("tmp_path")).run().values[0].name
         'A1.txt'
         """
-        return self._verb("write", pattern=pattern, writer=writer or write_by_suffix, root=root)
+        return self._verb("write", pattern=pattern, writer=writer, root=root)
 
     def match(
         self,
@@ -288,6 +288,11 @@ class Output(Wired):
         >>> powers.match(cross=True).run().values
         [2, 4, 3, 9]
         """
+        if self._node.inner:
+            raise GraphError(
+                f"{self.name!r} is a workflow, whose nodes take whole tables.\n"
+                f"Match the inputs of one of them: flow['{self._node.name}/...'].match(...)"
+            )
         if self._node.verb != "call":
             raise GraphError(f"{self.name!r} calls no function, so it has no inputs to match.")
         _choose("unmatched", unmatched, ("error", "skip"))
@@ -334,8 +339,10 @@ class Output(Wired):
         """
         return self._changed(options=self._node.options.changed(self.name, options))
 
-    def named(self, name: str) -> "Output":
+    def named(self, name: str, first: str | None = None) -> "Output":
         """Rename this node, and return this output.
+
+        Its random numbers depend on the name that it was first given, which `first` replaces.
 
         Examples
         --------
@@ -343,9 +350,14 @@ class Output(Wired):
         >>> jf.Workflow().values([1]).named("ones").name
         'ones'
         """
-        if not isinstance(name, str) or not name.strip():
-            raise GraphError(f"A node's name is a text that is not empty, not {name!r}.")
-        return self._changed(name=name)
+        for text in (name, "first" if first is None else first):
+            if not isinstance(text, str) or not text.strip():
+                raise GraphError(f"A node's name is a text that is not empty, not {text!r}.")
+        if self.wire.inside:
+            raise GraphError(f"{self.name!r} is in a sub-workflow. Rename it in that workflow.")
+        with self.graph.step(f"Rename {self.name}"):
+            cells.note(self.graph, self._node.id, "named")
+            return self._changed(name=name, first_name=first or self._node.first_name)
 
     def set(self, /, **arguments: Any) -> None:
         """Change parameters or wires of this node.
@@ -358,7 +370,24 @@ class Output(Wired):
         >>> powers.run().values
         [32]
         """
-        building.put(self.graph, building.with_arguments(self.graph, self._node, arguments))
+        building.change(
+            self.graph, self.wire, lambda g, node: building.with_arguments(g, node, arguments)
+        )
+
+    def unset(self, *names: str) -> None:
+        """Give parameters of this node their defaults again. An input that it needs is unwired.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> rounded = jf.Workflow().values([2.25]).then(round, ndigits=1)
+        >>> rounded.unset("ndigits")
+        >>> rounded.run().values
+        [2]
+        """
+        building.change(
+            self.graph, self.wire, lambda _, node: building.without_arguments(node, names)
+        )
 
     def __getitem__(self, port: str | int) -> "Output":
         """Give one of the node's named outputs."""
@@ -375,7 +404,7 @@ class Output(Wired):
             raise UnknownNameError(
                 f"{self.name!r} has no output {port!r}.{suggestion(str(port), ports)}\n{ways}"
             )
-        return Output(self.flow, Wire(node.id, str(port)))
+        return Output(self.flow, replace(self.wire, port=str(port)))
 
     def __iter__(self) -> NoReturn:
         raise TypeError(f"{self.name!r} has no rows until it is run: .run()")
@@ -444,6 +473,8 @@ class Output(Wired):
         return hash(self.wire)
 
     def __repr__(self) -> str:
+        if self.wire.node not in self.graph.nodes:
+            return "flow.unwired" if self.wire == UNWIRED else "<Output of a node that was removed>"
         return f"<Output {self.name!r} of {self.flow.name!r}: .run() gives its table>"
 
 

@@ -1,7 +1,9 @@
 """Checking the settings of a verb as they are given, and keeping them safe from later changes."""
 
+import keyword
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,8 @@ import pandas as pd
 
 from jupyflow.data.errors import GraphError
 from jupyflow.data.spelling import as_annotation
-from jupyflow.graph.arguments import Expr, Param, Sweep, Wire, expr, replacing
+from jupyflow.graph.arguments import Deferred, Expr, Param, Sweep, Wire, expr, replacing
+from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
 from jupyflow.planning.patterns import check_pattern
 from jupyflow.planning.selecting import chosen_values, count_of
@@ -19,7 +22,9 @@ from jupyflow.planning.sources import cells_of
 
 def checked(node: Node, name: str, value: Any) -> Any:
     """Give a verb's setting in the form in which its node keeps it."""
-    if isinstance(value, Param) or (isinstance(value, Wire) and name == "table"):
+    if value is ... or isinstance(value, Param | Deferred):
+        return value  # a run checks what it turns out to be
+    if isinstance(value, Wire) and name == "table":
         return value
     if isinstance(value, Wire | Sweep):
         raise GraphError(f"{node.name!r} cannot take an output or a sweep as {name!r}.")
@@ -43,6 +48,19 @@ def check_callable(func: Any, who: str) -> None:
             f"{who} must be a function, not a {type(func).__name__}.\n"
             "Give the function itself, without calling it: .then(func, sigma=2)"
         )
+
+
+def check_port_name(name: Any) -> Any:
+    if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
+        raise GraphError(f"An input's name is one that Python allows for a variable, not {name!r}.")
+    return name
+
+
+def give_writers(graph: Graph) -> None:
+    """Let the suffix pick the format, in each `write` of a run's graph that has no writer."""
+    for node in list(graph.nodes.values()):
+        if node.verb == "write" and node.kwargs["writer"] is None:
+            graph.put(replace(node, kwargs={**node.kwargs, "writer": write_by_suffix}), check=False)
 
 
 def write_by_suffix(path: Path, value: Any) -> None:
@@ -89,7 +107,7 @@ def _names(node: Node, setting: str, names: Any) -> Any:
 
 def _pattern(node: Node, _: str, pattern: Any) -> Any:
     check_pattern(pattern, node.verb == "write")
-    if node.kwargs.get("writer") is write_by_suffix:
+    if node.verb == "write" and node.kwargs["writer"] in (None, write_by_suffix):
         from jupyflow.formats.values import check_suffix
 
         check_suffix(os.fspath(pattern))
@@ -113,7 +131,7 @@ def _function(node: Node, setting: str, func: Any) -> Any:
 
 def _values(node: Node, _: str, values: Mapping[str, Any]) -> Any:
     for name, value in values.items():
-        if replacing(value, lambda _: None) is not value:
+        if replacing(value, lambda _: None, (Param, Expr, Deferred)) is not value:
             continue  # a param or an expression, which the run works out
         if node.verb == "where":
             chosen_values(node.name, name, value)
@@ -131,6 +149,7 @@ _CHECKS: Mapping[str, Callable[[Node, str, Any], Any]] = {
     **dict.fromkeys(("func", "writer"), _function),
     "items": _items,
     "key": _name,
+    "name": lambda _, __, name: check_port_name(name),
     "pattern": _pattern,
     "n": lambda node, _, n: count_of(node.name, n),
     "expression": _expression,
@@ -145,4 +164,5 @@ _OPTIONAL = {
     ("table", "keys"),
     ("top", "by"),
     ("where", "expression"),
+    ("write", "writer"),
 }

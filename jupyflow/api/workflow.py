@@ -3,19 +3,21 @@
 import os
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jupyflow.api import building
+from jupyflow.api import building, cells
 from jupyflow.api.output import Names, Output, PathLike
 from jupyflow.api.plan import Plan
 from jupyflow.api.run import Job, Run
-from jupyflow.api.settings import check_params
+from jupyflow.api.settings import check_params, give_writers
 from jupyflow.api.table import Table
 from jupyflow.cache.store import default_folder
-from jupyflow.data.errors import GraphError
+from jupyflow.data.errors import GraphError, listing
 from jupyflow.engine.execution import Execution, Request
-from jupyflow.graph.arguments import Param, Wire
+from jupyflow.graph.arguments import UNWIRED, Param, Wire
+from jupyflow.graph.flattening import flattened
 from jupyflow.graph.graph import Graph
 
 
@@ -42,6 +44,8 @@ class Workflow:
         self.name = str(name)
         self.cache = cache if isinstance(cache, bool) else Path(cache).expanduser().absolute()
         self.graph = Graph()
+        cells.watch()
+        cells.graphs.add(self.graph)
 
     def _verb(self, verb: str, *inputs: Any, **settings: Any) -> Output:
         return Output(self, building.add_verb(self.graph, verb, *inputs, **settings))
@@ -102,8 +106,10 @@ class Workflow:
         """
         return self._verb("table", data=data, keys=keys, value=value, sheet=sheet)
 
-    def add(self, func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Output:
+    def add(self, func: "Callable[..., Any] | Workflow", /, *args: Any, **kwargs: Any) -> Output:
         """Add a node. Outputs among the arguments are its inputs; with none, it has one step.
+
+        A workflow may take the function's place. Its params are then the keyword arguments.
 
         Examples
         --------
@@ -140,15 +146,172 @@ class Workflow:
         """
         if not isinstance(name, str) or not name:
             raise GraphError(f"A param's name is a text that is not empty, not {name!r}.")
-        self.graph.params[name] = default
+        if isinstance(default, Output | Param):
+            raise GraphError(f"The default of the param {name!r} cannot be an output or a param.")
+        with self.graph.step(f"Set {name}"):
+            self.graph.set_param(name, default)
         return Param(name, self.graph)
 
+    def input(self, name: str) -> Output:
+        """Make a port, which gets its table where this workflow is used in another one.
+
+        Examples
+        --------
+        >>> total = Workflow("total")
+        >>> total.output(sum=total.input("numbers").group().then(sum))
+        >>> Workflow().values([1, 2, 3]).then(total).run().values
+        [6]
+        """
+        return Output(self, building.add_input(self.graph, name))
+
+    def output(self, /, **outs: Output | str | None) -> None:
+        """Name what this workflow gives where it is used in another one. None takes a name away.
+
+        Examples
+        --------
+        >>> extremes = Workflow("extremes")
+        >>> numbers = extremes.input("numbers").group()
+        >>> extremes.output(low=numbers.then(min), high=numbers.then(max))
+        >>> Workflow().values([1, 2, 3]).then(extremes)["high"].run().values
+        [3]
+        """
+        with self.graph.step("Name the outputs"):
+            for name, out in outs.items():
+                self.graph.set_output(name, None if out is None else self._wire(out))
+
+    @property
+    def unwired(self) -> Output:
+        """What stands for a wire that is yet to be made. A node that has it cannot run.
+
+        Examples
+        --------
+        >>> flow = Workflow()
+        >>> sizes = flow.unwired.then(len)
+        >>> sizes.set(obj=flow.values(["abc"]))
+        >>> sizes.run().values
+        [3]
+        """
+        return Output(self, UNWIRED)
+
+    def remove(self, *outs: Output | str) -> None:
+        """Remove nodes. The inputs that they fed are left unwired.
+
+        Examples
+        --------
+        >>> flow = Workflow()
+        >>> flow.remove(flow.values([-1]).then(abs))
+        >>> list(flow)
+        ['values']
+        """
+        wires = [self._wire(out) for out in outs]
+        for wire in wires:
+            if name := wire.inside and self.graph.name_of(wire):
+                raise GraphError(f"{name!r} is in a sub-workflow. Remove it in that workflow.")
+        nodes = [self.graph.node_at(wire) for wire in wires]
+        with self.graph.step(f"Remove {listing(node.name for node in nodes)}"):
+            self.graph.remove(*(node.id for node in nodes))
+
+    def undo(self) -> None:
+        """Take back the last change, if there is one. The last 1,000 are kept.
+
+        Examples
+        --------
+        >>> flow = Workflow()
+        >>> sizes = flow.values([-1]).then(abs)
+        >>> flow.undo()
+        >>> list(flow)
+        ['values']
+        """
+        self.graph.undo()
+
+    def redo(self) -> None:
+        """Make again the last change that `undo` took back.
+
+        Examples
+        --------
+        >>> flow = Workflow()
+        >>> ones = flow.values([1])
+        >>> flow.undo()
+        >>> flow.redo()
+        >>> ones.run().values
+        [1]
+        """
+        self.graph.redo()
+
+    def to_code(self) -> str:
+        """Give a script that rebuilds this workflow as `flow`, with the functions that it uses.
+
+        Examples
+        --------
+        >>> flow = Workflow()
+        >>> sizes = flow.values([-1]).then(abs)
+        >>> "flow.values([-1]).then(abs)" in flow.to_code()
+        True
+        """
+        from jupyflow.api import files
+
+        cells.tidy(self.graph)
+        return files.to_code(self)
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        results: Any = False,
+        params: Mapping[str, Any] | None = None,
+    ) -> Path:
+        """Write this workflow to a `.jflow` file, which `jf.load` opens.
+
+        Parameters
+        ----------
+        results
+            Whether to run it, and store its tables too.
+        params
+            Values for the workflow's params, for that run.
+
+        Examples
+        --------
+        >>> flow = Workflow()
+        >>> sizes = flow.values([-1]).then(abs)
+        >>> flow.save(getfixture("tmp_path") / "sizes.jflow").name
+        'sizes.jflow'
+        """
+        from jupyflow.api import files
+
+        cells.tidy(self.graph)
+        return files.save(self, path, results, params)
+
+    @property
+    def results(self) -> Mapping[str, Table]:
+        """The tables that were stored in the file that it was loaded from, by node name."""
+        from jupyflow.api import files
+
+        return files.results_of(self)
+
+    def edit(self, **settings: Any) -> Any:
+        """Give the editor, a widget that shows this workflow as a diagram and changes it.
+
+        Examples
+        --------
+        >>> Workflow().edit().close()
+        """
+        from jupyflow.widgets.editor import edit
+
+        cells.tidy(self.graph)
+        return edit(self, **settings)
+
     def __getitem__(self, name: str) -> Output:
-        """Give a node's output by its name."""
-        return Output(self, Wire(self.graph[name].id))
+        """Give a node's output by its name, or by `<box>/<name>` in a sub-workflow."""
+        return Output(self, self.graph.wire_named(name))
+
+    def __contains__(self, name: object) -> bool:
+        try:
+            return isinstance(name, str) and bool(self.graph.wire_named(name))
+        except KeyError:
+            return False
 
     def __iter__(self) -> Iterator[str]:
         """Give the names of the nodes."""
+        cells.tidy(self.graph)
         return iter([node.name for node in self.graph.nodes.values()])
 
     def run(
@@ -224,20 +387,30 @@ class Workflow:
     def _request(
         self, outs: Sequence[Output | str], params: Mapping[str, Any] | None, force: Any
     ) -> Request:
-        targets = list(dict.fromkeys(map(self._wire, outs))) or [
-            Wire(n.id) for n in self.graph.ends()
-        ]
-        nodes = self.graph.upstream(wire.node for wire in targets)
-        check_params(nodes, {**self.graph.params, **(params or {})})
+        params = dict(params or {})
+        wires = list(dict.fromkeys(map(self._wire, outs))) or self._ends()
+        graph, targets = flattened(self.graph, wires, params, building.settled)
+        give_writers(graph)
+        check_params(graph.upstream(wire.node for wire in targets), graph.params | params)
         if force is True:
-            forced = set(self.graph.nodes)
+            forced = set(graph.nodes)
         else:
             chosen = [force] if isinstance(force, str | Output) else force or ()
-            forced = {self._wire(out).node for out in chosen}
+            names = [self.graph.name_of(replace(self._wire(out), port=None)) for out in chosen]
+            inside = tuple(f"{name}/" for name in names)
+            forced = {
+                n.id for n in graph.nodes.values() if n.name in names or n.name.startswith(inside)
+            }
         folder = default_folder() if self.cache is True else self.cache or None
-        return Request(
-            self.name, self.graph.snapshot(), targets, dict(params or {}), folder, forced
-        )
+        return Request(self.name, graph, targets, params, folder, forced)
+
+    def _ends(self) -> list[Wire]:
+        cells.tidy(self.graph)
+        wires = []
+        for node in self.graph.ends():
+            ports = list(node.inner.outputs) if node.inner else []
+            wires += [Wire(node.id, port) for port in ports] if ports[1:] else [Wire(node.id)]
+        return wires
 
     def _wire(self, out: Output | str) -> Wire:
         if isinstance(out, str):
@@ -250,10 +423,12 @@ class Workflow:
         from jupyflow.display.graphs import graph_outline
         from jupyflow.display.outlines import outline_text
 
+        cells.tidy(self.graph)
         return outline_text(*graph_outline(self.name, self.graph))
 
     def _repr_html_(self) -> str:
         from jupyflow.display.graphs import graph_outline
         from jupyflow.display.outlines import outline_html
 
+        cells.tidy(self.graph)
         return outline_html(*graph_outline(self.name, self.graph))

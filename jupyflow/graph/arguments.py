@@ -26,13 +26,29 @@ class Wire:
 
     node: int
     port: str | None = None
+    inside: tuple[str, ...] = ()  # in a sub-workflow: the name of a node at each level
+
+
+UNWIRED = Wire(-1)  # an input that nothing feeds yet
 
 
 class Wired:
     """Whatever stands for a wire in users' hands."""
 
-    graph: Any
-    wire: Wire
+    def __init__(self, graph: Any, wire: Wire) -> None:
+        self.graph, self._wire = graph, wire
+
+    @property
+    def wire(self) -> Wire:
+        moved = self.graph.moved.get(self._wire.node)
+        return self._wire if moved is None else Wire(moved, self._wire.port, self._wire.inside)
+
+
+class Deferred:
+    """A function or value that is loaded only for a run, since loading it may run code."""
+
+    def load(self) -> Any:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,14 +142,18 @@ class Sweep:
     source: Any = None  # a Wired, a Param, or the path of a sheet
     name: str | None = None
     sheet: str | None = None
+    single: bool = False  # given to a sub-workflow by name, so of one parameter wherever it goes
 
     @property
     def holds_sets(self) -> bool:
         """Whether it sweeps sets of parameters, when it is given by position."""
+        if self.single:
+            return False
         if self.source is None:
             return all(isinstance(value, Mapping) for value in self.values)
         if isinstance(self.source, Param):
-            return sweep(self.source.graph.params[self.source.name]).holds_sets
+            default = self.source.graph.params.get(self.source.name)
+            return isinstance(default, Deferred) or sweep(default).holds_sets
         return True
 
 
@@ -190,14 +210,19 @@ def _elements(items: Iterable[Any]) -> tuple[Any, ...]:
     return found
 
 
-def replacing(value: Any, replace: Callable[[Any], Any], depth: int = 4) -> Any:
+_SPECIAL = (Wired, Param, Sweep, Expr)
+
+
+def replacing(
+    value: Any, replace: Callable[[Any], Any], kinds: Any = _SPECIAL, depth: int = 4
+) -> Any:
     """Apply a function to each wire, param, sweep and expression, also in small lists and dicts."""
-    if isinstance(value, Wired | Param | Sweep | Expr):
+    if isinstance(value, kinds):
         return replace(value)
     if depth == 0 or type(value) not in (list, tuple, dict) or len(value) > 1000:
         return value
     before = list(value.values() if isinstance(value, dict) else value)
-    after = [replacing(item, replace, depth - 1) for item in before]
+    after = [replacing(item, replace, kinds, depth - 1) for item in before]
     if all(a is b for a, b in zip(after, before, strict=True)):
         return value
     return dict(zip(value, after, strict=True)) if isinstance(value, dict) else type(value)(after)

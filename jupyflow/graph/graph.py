@@ -1,29 +1,79 @@
-"""The nodes of a workflow, and the one way in which they change."""
+"""The nodes of a workflow, and the one way in which they change.
 
-from collections.abc import Iterable
+A graph is five dicts. Every change is an `Edit` of one entry, made by `write` within a `step`.
+A step is whole or not at all: it is what `undo` takes back, and what observers hear of.
+"""
+
+import contextlib
+import threading
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggestion
-from jupyflow.graph.arguments import Wire
-from jupyflow.graph.node import Node
-from jupyflow.graph.ports import can_fit
+from jupyflow.graph.arguments import UNWIRED, Param, Wire
+from jupyflow.graph.checking import check_node, check_wire, lack_of
+from jupyflow.graph.history import ABSENT, Change, Edit, History, Kind, net
+from jupyflow.graph.names import Names
+from jupyflow.graph.node import Node, Note
+from jupyflow.graph.substitution import Substitution
+
+_KINDS: tuple[Kind, ...] = ("nodes", "params", "outputs", "positions", "notes")
 
 
 class Graph:
-    """Nodes by id, and the defaults of the workflow's params."""
+    """Nodes by id, the defaults of params, the workflow's outputs, and the diagram's layout."""
 
     def __init__(self) -> None:
         self.nodes: dict[int, Node] = {}
         self.params: dict[str, Any] = {}
+        self.outputs: dict[str, Wire] = {}
+        self.positions: dict[int, tuple[float, float]] = {}
+        self.notes: dict[int, Note] = {}
+        self.folder: Path | None = None  # where relative paths start, if not at the working folder
+        self.origin: Any = None  # the file that it was loaded from
+        self.moved: dict[int, int] = {}  # the ids that outputs were made with, and their nodes' now
+        self.located: dict[Wire, Wire] = {}  # in a flat graph: where the wires of boxes went
         self.next_id = 0
+        self.version = 0
         self._ids: dict[str, int] = {}
-        self._numbers: dict[str, int] = {}
+        self._names, self._first_names = Names(), Names()
+        self._start_editing()
+
+    def _start_editing(self) -> None:
+        self.history = History()
+        self._observers: list[Callable[[Change], object]] = []
+        self._lock = threading.RLock()  # an editor's messages may come while a cell runs
+        self._edits: list[Edit] | None = None  # of the step under way
+        self.acting: str | None = None  # the origin of that step
+        self._disordered = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("history", "_observers", "_lock")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start_editing()
 
     def snapshot(self) -> "Graph":
+        """Copy the graph as it is between steps, without its history and observers."""
         copy = Graph()
-        copy.nodes, copy.params, copy._ids = dict(self.nodes), dict(self.params), dict(self._ids)
+        with self._lock:
+            for kind in _KINDS:
+                setattr(copy, kind, dict(getattr(self, kind)))
+            copy._ids, copy.located = dict(self._ids), self.located
+            copy.folder, copy.origin, copy.next_id = self.folder, self.origin, self.next_id
+        for node in copy.nodes.values():
+            copy._names.add(node.name)
+            copy._first_names.add(node.first_name)
         return copy
+
+    # Reading
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._ids
 
     def __getitem__(self, name: str) -> Node:
         if name not in self._ids:
@@ -33,32 +83,49 @@ class Graph:
             )
         return self.nodes[self._ids[name]]
 
+    def wire_named(self, name: str) -> Wire:
+        """Find a node by its name, or one in a sub-workflow by `<box>/<name>`."""
+        if isinstance(name, str) and name not in self._ids:
+            for at in (at for at, char in enumerate(name) if char == "/"):
+                if name[:at] in self._ids and (inner := self[name[:at]].inner):
+                    below = inner.graph.wire_named(name[at + 1 :])
+                    inside = (inner.graph.nodes[below.node].name, *below.inside)
+                    return Wire(self._ids[name[:at]], None, inside)
+        return Wire(self[name].id)
+
+    def node_at(self, wire: Wire) -> Node:
+        """Give the node that a wire starts at, which may be in a sub-workflow."""
+        node = self.nodes.get(wire.node)
+        if node is None:
+            raise GraphError(
+                "flow.unwired stands for a wire that is missing; it has no node."
+                if wire.node == UNWIRED.node
+                else "The node of this output has been removed from its workflow.\n"
+                "If the cell that made it has run again, run the cells after it too."
+            )
+        for name in wire.inside:
+            if node.inner is None or name not in node.inner.graph:
+                raise GraphError(f"{node.name!r} has no node {name!r} in it any more.")
+            node = node.inner.graph[name]
+        return node
+
+    def name_of(self, wire: Wire) -> str:
+        if wire.node == UNWIRED.node:
+            return "unwired"
+        name = "/".join((self.node_at(Wire(wire.node)).name, *wire.inside))
+        return name if wire.port is None else f"{name}.{wire.port}"
+
+    def locate(self, wire: Wire) -> Wire:
+        """Give the wire of this flat graph that carries a wire of the one that it was made from."""
+        return self.located.get(wire, wire)
+
     def free_name(self, wanted: str) -> str:
         """Give the name, with `_2` and so on if it is taken."""
-        if wanted not in self._ids:
-            return wanted
-        number = self._numbers.get(wanted, 2)
-        while f"{wanted}_{number}" in self._ids:
-            number += 1
-        self._numbers[wanted] = number
-        return f"{wanted}_{number}"
+        return self._names.free(wanted)
 
-    def put(self, node: Node) -> None:
-        """Add a node, or replace the one with its id. If that is refused, nothing changes."""
-        if self._ids.get(node.name, node.id) != node.id:
-            raise GraphError(f"Another node is named {node.name!r} already.")
-        before = self.nodes.get(node.id)
-        if before is not None:
-            self._check_cycle(node)
-        if node.ports is not None:
-            node.ports.check(node.name, len(node.positional), node.kwargs)
-            self._check_types(node)
-        if before is not None and before.name != node.name:
-            del self._ids[before.name]
-            self._numbers.clear()
-        self.nodes[node.id] = node
-        self._ids[node.name] = node.id
-        self.next_id = max(self.next_id, node.id + 1)
+    def free_first_name(self, wanted: str) -> str:
+        """Do that among first names, so that two nodes never draw the same random numbers."""
+        return self._first_names.free(wanted)
 
     def upstream(self, ids: Iterable[int]) -> list[Node]:
         """List some nodes and all that feed them, each after its inputs."""
@@ -77,38 +144,188 @@ class Graph:
         used = {wire.node for node in self.nodes.values() for wire in node.wires()}
         return [node for node in self.nodes.values() if node.id not in used]
 
-    def name_of(self, wire: Wire) -> str:
-        name = self.nodes[wire.node].name
-        return name if wire.port is None else f"{name}.{wire.port}"
+    def inputs(self) -> dict[str, Node]:
+        """Give the nodes that `flow.input` made, by the names of their ports."""
+        return {node.kwargs["name"]: node for node in self.nodes.values() if node.verb == "input"}
 
-    def _check_cycle(self, node: Node) -> None:
-        for wire in set(node.wires()) - set(self.nodes[node.id].wires()):
-            if any(above.id == node.id for above in self.upstream([wire.node])):
-                raise GraphError(
-                    f"Wiring {self.name_of(wire)!r} into {node.name!r} would make a cycle: "
-                    f"it needs {node.name!r} itself."
-                )
+    def unfinished(self, node: Node) -> str | None:
+        """Say what a node lacks, if it cannot run yet."""
+        return lack_of(node)
 
-    def _check_types(self, node: Node) -> None:
-        assert node.ports is not None
-        for name, wire in node.inputs.items():
-            taken = node.ports.type_taken(name)
-            if not can_fit(given := self._type_on(wire), taken):
-                raise GraphError(
-                    f"{node.name!r} takes {_spelt(taken)} as {name!r}, "
-                    f"but {self.name_of(wire)!r} gives {_spelt(given)}.\n"
-                    "Put a node between them that converts it, or correct the annotation."
-                )
+    # Editing
 
-    def _type_on(self, wire: Wire) -> Any:
-        node = self.nodes[wire.node]
-        while node.verb in ("where", "filter", "head", "take", "top", "annotate", "key", "drop"):
-            wire = node.args[0]
-            node = self.nodes[wire.node]
-        if node.ports is not None and not node.options.bypass:
-            return node.ports.type_given(wire.port)
-        return Path if node.verb in ("files", "write") else Any
+    def put(self, node: Node, check: bool = True) -> None:
+        """Add a node, or replace the one with its id. If that is refused, nothing changes."""
+        with self.step():
+            if self._ids.get(node.name, node.id) != node.id:
+                raise GraphError(f"Another node is named {node.name!r} already.")
+            if check:
+                check_node(self, node)
+            self.write("nodes", node.id, node)
+
+    def remove(self, *ids: int) -> None:
+        """Remove nodes. The inputs that they fed are left unwired."""
+        gone = set(ids)
+        with self.step():
+            for id_ in ids:
+                self.write("nodes", id_, ABSENT)
+                self.write("positions", id_, ABSENT)
+            self.rewire(lambda wire: UNWIRED if wire.node in gone else wire)
+
+    def rewire(self, change: Callable[[Wire], Wire]) -> None:
+        """Apply a function to every wire, unchecked."""
+        with self.step():
+            self._substitute(Substitution(self, (Wire,), change))
+            for name, wire in list(self.outputs.items()):
+                self.write("outputs", name, ABSENT if change(wire) == UNWIRED else change(wire))
+
+    def set_param(self, name: str, default: Any) -> None:
+        self.write("params", name, default)
+
+    def remove_param(self, name: str) -> None:
+        """Remove a param. Its default takes its place wherever it is used."""
+        default = self.params[name]
+        with self.step():
+            self._substitute(
+                Substitution(self, (Param,), lambda param: default if param.name == name else param)
+            )
+            self.write("params", name, ABSENT)
+
+    def set_output(self, name: str, wire: Wire | None) -> None:
+        if wire is not None:
+            check_wire(self, wire)
+        self.write("outputs", name, ABSENT if wire is None else wire)
+
+    def move(self, positions: Mapping[int, tuple[float, float] | None]) -> None:
+        """Place nodes in the diagram. None leaves a node to the automatic layout again."""
+        with self.step():
+            for id_, at in positions.items():
+                place = ABSENT if at is None else (float(at[0]), float(at[1]))
+                if id_ in self.nodes and place != self.positions.get(id_, ABSENT):
+                    self.write("positions", id_, place)
+
+    def put_note(self, note: Note, id: int | None = None) -> int:
+        """Add a note, or replace the one with an id."""
+        with self.step():
+            id = self.next_id if id is None else id
+            self.write("notes", id, note)
+        return id
+
+    def remove_note(self, id: int) -> None:
+        self.write("notes", id, ABSENT)
+
+    def _substitute(self, substitution: Substitution) -> None:
+        for node in list(self.nodes.values()):
+            self.write("nodes", node.id, substitution.node(node))
+
+    def write(self, kind: Kind, key: Any, value: Any) -> None:
+        """Make one edit, unchecked."""
+        with self.step():
+            assert self._edits is not None
+            if (before := getattr(self, kind).get(key, ABSENT)) is not value:
+                self._edits.append(Edit(kind, key, before, value))
+                self._store(kind, key, value)
+
+    def _store(self, kind: Kind, key: Any, value: Any) -> None:
+        entries = getattr(self, kind)
+        if kind == "nodes":
+            self._index(entries.get(key), None if value is ABSENT else value)
+        if value is ABSENT:
+            entries.pop(key, None)
+            return
+        entries[key] = value
+        if kind in ("nodes", "notes"):
+            self.next_id = max(self.next_id, key + 1)
+
+    def _index(self, before: Node | None, after: Node | None) -> None:
+        if before is not None:
+            # Within a step, another node may have taken the name already.
+            if self._ids.get(before.name) == before.id:
+                del self._ids[before.name]
+            self._names.remove(before.name)
+            self._first_names.remove(before.first_name)
+        if after is not None:
+            self._ids[after.name] = after.id
+            self._names.add(after.name)
+            self._first_names.add(after.first_name)
+            if before is not None:
+                self._disordered |= before.rank != after.rank
+            elif self.nodes:
+                self._disordered |= _rank(after) < _rank(next(reversed(self.nodes.values())))
+
+    # Steps
+
+    @contextlib.contextmanager
+    def step(self, label: str = "", origin: str = "code", undoable: bool = True) -> Iterator[None]:
+        """Make the edits within one change. After an exception, none of them is left."""
+        with self._lock:
+            outermost = self._edits is None
+            edits = self._edits = [] if self._edits is None else self._edits
+            start, self.acting = len(edits), self.acting or origin
+            try:
+                yield
+            except BaseException:
+                for edit in reversed(edits[start:]):
+                    self._store(edit.kind, edit.key, edit.before)
+                del edits[start:]
+                raise
+            finally:
+                if outermost:
+                    self._edits = self.acting = None
+                    self._sort()
+            if not outermost or not (kept := net(edits)):
+                return
+            change = Change(kept, label, origin)
+            self.version += 1
+            if undoable:
+                self.history.record(change)
+        self._tell(change)
+
+    def _sort(self) -> None:
+        if self._disordered:
+            self.nodes = {node.id: node for node in sorted(self.nodes.values(), key=_rank)}
+            self._disordered = False
+
+    def undo(self, origin: str = "code") -> bool:
+        """Take back the last change, and tell whether there was one."""
+        return self._travel(True, origin)
+
+    def redo(self, origin: str = "code") -> bool:
+        return self._travel(False, origin)
+
+    def _travel(self, back: bool, origin: str) -> bool:
+        stacks: Any = (self.history.done, self.history.undone)
+        source, target = stacks if back else stacks[::-1]
+        with self.step("Undo" if back else "Redo", origin, undoable=False):
+            if self._edits:
+                raise GraphError("Nothing can be undone or redone in the middle of a change.")
+            if not source:
+                return False
+            target.append(change := source.pop())
+            for edit in change.edits:
+                self.write(edit.kind, edit.key, edit.before if back else edit.after)
+            for id_ in self.positions.keys() - self.nodes.keys():  # placed outside the history
+                self.write("positions", id_, ABSENT)
+        return True
+
+    def observe(self, observer: Callable[[Change], object]) -> Callable[[], None]:
+        """Call a function after each change, on the thread that made it. Give what ends that."""
+        self._observers.append(observer)
+
+        def stop() -> None:
+            with contextlib.suppress(ValueError):
+                self._observers.remove(observer)
+
+        return stop
+
+    def _tell(self, change: Change) -> None:
+        for observer in list(self._observers):
+            try:
+                observer(change)
+            except Exception:  # the change stands, and the other views must hear of it
+                text = f"A view of the workflow failed:\n{traceback.format_exc()}"
+                warnings.warn(text, RuntimeWarning, stacklevel=1)
 
 
-def _spelt(kind: Any) -> str:
-    return kind.__name__ if isinstance(kind, type) else str(kind)
+def _rank(node: Node) -> int:
+    return node.id if node.rank is None else node.rank

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jupyflow.data.errors import GraphError, listing, suggestion
-from jupyflow.graph.arguments import Param, Sweep, Wire
+from jupyflow.graph.arguments import UNWIRED, Param, Sweep, Wire, Wired
 from jupyflow.graph.ports import Ports
+
+if TYPE_CHECKING:
+    from jupyflow.graph.nesting import Subworkflow
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,21 @@ _OPTIONS: Mapping[str, tuple[str, Callable[[Any], bool]]] = {
 }
 
 
+@dataclass(frozen=True)
+class Note:
+    """A text that stands freely in the diagram."""
+
+    text: str
+    x: float = 0
+    y: float = 0
+    width: float | None = None
+    height: float | None = None
+
+
+class Box:
+    """The base of what stands in a function's place for a whole workflow."""
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     """One box of the graph. A change makes a new Node with the same id."""
@@ -92,6 +110,12 @@ class Node:
     ports: Ports | None = None  # a call's function
     match: Match = Match()
     options: Options = Options()
+    rank: int | None = None  # its place among the nodes, where that is not its id
+
+    @property
+    def inner(self) -> "Subworkflow | None":
+        """The workflow that it stands for, if it is the box of one."""
+        return self.ports.func if self.ports and isinstance(self.ports.func, Box) else None  # type: ignore[return-value]
 
     @property
     def sets(self) -> list[Sweep]:
@@ -117,10 +141,28 @@ class Node:
     def wires(self) -> Iterator[Wire]:
         """Give every wire that leads here, through a sweep too."""
         for value in (*self.args, *self.kwargs.values()):
-            if isinstance(value, Wire):
-                yield value
-            elif isinstance(value, Sweep) and hasattr(value.source, "wire"):
-                yield value.source.wire
+            if (wire := wire_in(value)) is not None and wire.node != UNWIRED.node:
+                yield wire
+
+    def mapped(self, change: Callable[[Any], Any]) -> "Node":
+        """Apply a function to each argument. Where it changes none, this very node comes back."""
+        before = (*self.args, *self.kwargs.values(), self.options.depends_on)
+        *values, paths = after = [change(value) for value in before]
+        if all(a is b for a, b in zip(after, before, strict=True)):
+            return self
+        return replace(
+            self,
+            args=tuple(values[: len(self.args)]),
+            kwargs=dict(zip(self.kwargs, values[len(self.args) :], strict=True)),
+            options=replace(self.options, depends_on=paths),
+        )
+
+
+def wire_in(argument: object) -> Wire | None:
+    """Give the wire that an argument is, or that it sweeps over."""
+    if isinstance(argument, Sweep) and isinstance(argument.source, Wired):
+        return argument.source.wire
+    return argument if isinstance(argument, Wire) else None
 
 
 def _is_sets(value: object) -> bool:

@@ -1,0 +1,88 @@
+"""What can be wrong with a node in its graph: a cycle, a misfit, or something that it lacks."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jupyflow.data.errors import GraphError, listing
+from jupyflow.graph.arguments import UNWIRED, Wire
+from jupyflow.graph.node import Node, wire_in
+from jupyflow.graph.ports import can_fit
+
+if TYPE_CHECKING:
+    from jupyflow.graph.graph import Graph
+
+_PASSING = ("where", "filter", "head", "take", "top", "annotate", "key", "drop")
+
+
+def check_node(graph: "Graph", node: Node) -> None:
+    """Refuse a node that cannot be put into a graph."""
+    before = graph.nodes.get(node.id)
+    for wire in set(node.wires()) - set(before.wires() if before else ()):
+        check_wire(graph, wire)
+        if before is not None and any(n.id == node.id for n in graph.upstream([wire.node])):
+            raise GraphError(
+                f"Wiring {graph.name_of(wire)!r} into {node.name!r} would make a cycle: "
+                f"it needs {node.name!r} itself."
+            )
+    if node.ports is None:
+        return
+    node.ports.check(node.name, len(node.positional), node.kwargs)
+    for name, wire in node.inputs.items():
+        taken = node.ports.type_taken(name)
+        if not can_fit(given := _type_on(graph, wire), taken):
+            raise GraphError(
+                f"{node.name!r} takes {_spelt(taken)} as {name!r}, "
+                f"but {graph.name_of(wire)!r} gives {_spelt(given)}.\n"
+                "Put a node between them that converts it, or correct the annotation."
+            )
+
+
+def check_wire(graph: "Graph", wire: Wire) -> None:
+    """Refuse a wire that stands for no one table."""
+    source = graph.node_at(wire)
+    outputs = source.ports.outputs if source.ports else ()
+    if wire.port is not None and wire.port not in outputs:
+        raise GraphError(
+            f"{source.name!r} has no output {wire.port!r} any more. It has: {listing(outputs)}"
+        )
+    if wire.port is None and source.inner and len(outputs) > 1:
+        raise GraphError(
+            f"{source.name!r} has several outputs: {listing(outputs)}\n"
+            f"Choose one: flow[{graph.name_of(wire)!r}][{outputs[0]!r}]"
+        )
+
+
+def lack_of(node: Node) -> str | None:
+    """Say what an unfinished node needs before it can run."""
+    arguments = node.arguments
+    lacking = [name for name, value in arguments.items() if wire_in(value) == UNWIRED]
+    if node.options.bypass:
+        lacking = [name for name in lacking if name == next(iter(node.inputs), None)]
+    elif node.ports is None:
+        lacking += [name for name, value in arguments.items() if value is ...]
+    elif any(wire_in(swept) == UNWIRED for swept in node.sets):
+        return f"{node.name!r} sweeps sets of parameters from an output, but none is wired to it."
+    elif all(swept.source is None for swept in node.sets):
+        in_sets = [name for swept in node.sets for line in swept.values for name in line]
+        lacking += node.ports.missing(len(node.positional), [*node.kwargs, *in_sets])
+    if not lacking:
+        return None
+    return (
+        f"{node.name!r} has nothing for {listing(map(repr, lacking))}.\n"
+        f"To give it a value or a wire: flow[{node.name!r}].set({lacking[0]}=...)"
+    )
+
+
+def _type_on(graph: "Graph", wire: Wire) -> Any:
+    while wire.node in graph.nodes and graph.nodes[wire.node].verb in _PASSING:
+        wire = graph.nodes[wire.node].args[0]
+    node = graph.nodes.get(wire.node)
+    if node is None or node.inner:
+        return Any
+    if node.ports is not None and not node.options.bypass:
+        return node.ports.type_given(wire.port)
+    return Path if node.verb in ("files", "write") else Any
+
+
+def _spelt(kind: Any) -> str:
+    return kind.__name__ if isinstance(kind, type) else str(kind)
