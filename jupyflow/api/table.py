@@ -128,7 +128,12 @@ class Table(Sequence[Row]):
             for a in self._accounts
         ]
         columns = ["computed", "cached", "failed", "skipped", "left_out", "seconds", "why"]
-        return pd.DataFrame(lines, pd.Index([a.name for a in self._accounts], name="node"), columns)
+        frame = pd.DataFrame(
+            lines, pd.Index([a.name for a in self._accounts], name="node"), columns
+        )
+        if any(dropped := [a.dropped for a in self._accounts]):
+            frame.insert(5, "dropped", dropped)
+        return frame
 
     @property
     def errors(self) -> pd.DataFrame:
@@ -164,6 +169,13 @@ class Table(Sequence[Row]):
         notes = ["The run was stopped, so rows may be missing."] if self.stopped else []
         for account in self._accounts:
             notes += [rows.text for rows in account.left_out]
+            if account.dropped:
+                notes.append(f"{account.name!r} dropped {counted(account.dropped, 'item')}.")
+            if account.forgotten:
+                notes.append(
+                    f"Only the last items of {account.name!r} were kept, and not the "
+                    f"{account.forgotten:,} before. For more: .options(keep=...)"
+                )
             if account.abandoned:
                 notes.append(
                     f"{account.name!r} was stopped, since its first {HOPELESS} steps all failed."

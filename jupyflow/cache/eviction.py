@@ -7,7 +7,6 @@ commit and an entry's over those of the entries alone, so files go before their 
 
 import contextlib
 import os
-import re
 import shutil
 import time
 from pathlib import Path
@@ -15,7 +14,7 @@ from sqlite3 import Connection
 
 from jupyflow.cache import folders, segments
 from jupyflow.cache.database import Database
-from jupyflow.data.errors import InputError
+from jupyflow.data.sizes import configured_size
 
 _FRESH = 600  # seconds within which all uses count about the same
 _SWEEP_EVERY = 3600
@@ -24,15 +23,7 @@ _BATCH = 100_000  # entries evicted in one transaction, since other writers wait
 
 
 def configured_limit() -> int:
-    text = os.environ.get("JUPYFLOW_CACHE_SIZE", "").strip() or "10 GB"
-    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?", text, re.I | re.ASCII)
-    if match is None:
-        raise InputError(
-            f"JUPYFLOW_CACHE_SIZE is {text!r}, which is not a size.\n"
-            'Give a number and a unit, such as "500 MB" or "20 GB".'
-        )
-    power = " kmgt".index((match[2] or " ").lower())
-    return round(float(match[1]) * float(1024 if match[3] else 1000) ** power)
+    return configured_size("JUPYFLOW_CACHE_SIZE", "10 GB")
 
 
 def disk_room(folder: Path) -> tuple[int, int]:

@@ -33,6 +33,7 @@ class Touched:
     wrote: bool = False  # wrote, renamed or removed a file that outlives it
     connected: bool = False
     doubt: str | None = None  # why it must not be cached, in the user's words
+    partial: bool = False  # whether that holds in spite of `cache=True`
 
     def __bool__(self) -> bool:
         return bool(self.stamps or self.wrote or self.connected or self.doubt)
@@ -248,4 +249,5 @@ def merge(into: Touched, others: Sequence[Touched]) -> Touched:
         into.stamps.update(other.stamps)
         into.connected |= other.connected
         into.doubt = into.doubt or other.doubt
+        into.partial |= other.partial
     return into

@@ -49,6 +49,8 @@ class Account:
     computed: int = 0
     cached: int = 0
     skipped: int = 0
+    dropped: int = 0  # these two count items
+    forgotten: int = 0
     seconds: float = 0.0
     why: str = ""
     abandoned: bool = False
@@ -61,7 +63,7 @@ class Account:
 
 def rows_of(books: Books, plan: Plan, wire: Wire) -> tuple[Annotations, Objects]:
     """Give the rows of a result that have values."""
-    layout = plan.parts[wire].layout
+    layout = plan.parts[plan.results[wire]].layout
     if layout is None:
         return Annotations(0, {}, ()), np.empty(0, object)
     rows = np.flatnonzero(layout.live)
@@ -80,7 +82,10 @@ def accounts_of(books: Books, plan: Plan, reasons: Reasons) -> dict[int, Account
         faults = _remarks(steps, books.faults, faulty)
         account.faults += faults
         account.logs += _remarks(steps, books.logs, talkative)
-        account.seconds += books.seconds[books.operations.number(operation)]
+        number = books.operations.number(operation)
+        account.seconds += books.seconds[number]
+        account.dropped += books.dropped[number]
+        account.forgotten += books.forgotten[number]
         if operation.counted:
             ran = np.flatnonzero((origin == Origin.KERNEL) | (origin == Origin.WORKER))
             account.computed = len(ran) - len(faults)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from jupyflow.data.column import Indices, Mask
 from jupyflow.data.hashing import Hashes
+from jupyflow.graph.arguments import Wire
+from jupyflow.planning.piping import Piping
 from jupyflow.planning.slots import Split
 from jupyflow.planning.steps import Role
 
@@ -28,6 +30,8 @@ class Routine:
     timeout: float | None
     isolated: bool
     holders: tuple[Any, ...]  # the function and the parameters in which code of the user's may be
+    piping: Piping | None
+    pinned: bool  # whether it must stay on the thread where it started
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,10 @@ class Batch:
     halt: bool  # whether to stop at the first failure
     wary: bool  # a step has changed a large parameter, so none may be lent twice
     tracing: Tracing | None
+    piped: bool  # whether its units are pipelines
+    live: bool
+    finishing: bool  # whether it runs after a stop, on what got through
+    watched: Mapping[int, list[tuple[Wire, str]]] | None  # None unless the run is in the background
 
 
 @dataclass(frozen=True)
@@ -107,6 +115,8 @@ class Outcome:
     faults: dict[int, Fault] = field(default_factory=dict)
     notes: dict[int, Any] = field(default_factory=dict)
     logs: dict[int, str] = field(default_factory=dict)
+    dropped: dict[int, int] = field(default_factory=dict)  # items, by a reader that may
+    forgotten: dict[int, int] = field(default_factory=dict)  # items before those in a list
     traces: list[Any] = field(default_factory=list)  # digest and paths, for each of `values`
     cached: list[int] = field(default_factory=list)
     reasons: dict[int, str] = field(default_factory=dict)  # why the cache was of no use
@@ -116,6 +126,7 @@ class Outcome:
     changed: set[Any] = field(default_factory=set)  # the names of the variables that changed
     acted: set[int] = field(default_factory=set)  # operations that wrote files or connected
     seeding: set[int] = field(default_factory=set)  # operations that seed a global generator
+    generating: int | None = None  # an operation that gave a generator, unforeseen
     spoiled: bool = False  # a step changed a lent value that later steps then saw
     wary: bool = False
     interrupted: bool = False

@@ -15,6 +15,7 @@ from jupyflow.engine.batch import Fault
 from jupyflow.engine.operations import Operations
 from jupyflow.engine.program import Program
 from jupyflow.engine.scratch import Scratch, weight
+from jupyflow.engine.spooling import Spooled
 from jupyflow.planning.joining import starts_of
 from jupyflow.planning.planner import Plan, Planner
 from jupyflow.planning.slots import Marker, Status
@@ -51,6 +52,8 @@ class Books:
         self.reasons: dict[int, str] = {}
         self.seconds: Counter[int] = Counter()  # these three by operation
         self.failures: Counter[int] = Counter()
+        self.dropped: Counter[int] = Counter()  # these two count items
+        self.forgotten: Counter[int] = Counter()
         self.succeeded: set[int] = set()
         self.surprised = False  # whether a step did what the plan did not allow for
 
@@ -61,13 +64,17 @@ class Books:
         self.slots.values[slots], self.slots.held[slots] = objects(values), True
         if plain:
             return
-        self.in_memory[slots] = weights = list(map(weight, values))
+        self.in_memory[slots] = weights = [
+            sum(map(weight, value.pages)) if type(value) is Spooled else weight(value)
+            for value in values
+        ]
         self.memory += sum(weights)
         for slot, value in zip(slots.tolist(), values, strict=True):
-            if type(value) is Packed and type(value.source) is ValueFile:
-                self.scratch.adopt(value.source)
-                self.on_disk[slot] = value.size
-                self.disk += value.size
+            for part in (*value.pages, *value.returned) if type(value) is Spooled else (value,):
+                if type(part) is Packed and type(part.source) is ValueFile:
+                    self.scratch.adopt(part.source)
+                    self.on_disk[slot] += part.size
+                    self.disk += part.size
 
     def release(self, slots: Indices) -> None:
         """Let go of the values that steps made. Constants and markers stay."""

@@ -4,15 +4,13 @@ import contextlib
 import ctypes
 import os
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from jupyflow.engine.threads import ByThread
+
 _LIMIT = 100_000  # characters of one step's output
-_sinks: dict[int, "Capture"] = {}  # by thread
-_lock = threading.Lock()
-_undo = contextlib.ExitStack()
 _libc = ctypes.CDLL(None) if os.name == "posix" else None
 native_log: int | None = None  # in a worker: the file that its descriptors 1 and 2 write to
 
@@ -26,26 +24,10 @@ class Capture:
         self._sizes: dict[int, int] = {}
         self._warned: set[tuple[int, str]] = set()
 
-    def __enter__(self) -> "Capture":
-        with _lock:
-            if not _sinks:
-                _undo.enter_context(_replaced(sys, "stdout", _Stream(sys.stdout)))
-                _undo.enter_context(_replaced(sys, "stderr", _Stream(sys.stderr)))
-                _undo.enter_context(
-                    _replaced(warnings, "showwarning", _Warner(warnings.showwarning))
-                )
-            self._outer = _sinks.get(threading.get_ident())
-            _sinks[threading.get_ident()] = self
+    def serving(self) -> contextlib.AbstractContextManager[None]:
+        """Take this thread's output."""
         _forget_warnings()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with _lock:
-            del _sinks[threading.get_ident()]
-            if self._outer is not None:
-                _sinks[threading.get_ident()] = self._outer
-            if not _sinks:
-                _undo.close()
+        return _sinks.serving(self)
 
     def __contains__(self, step: int) -> bool:
         return step in self._texts
@@ -84,6 +66,19 @@ class Capture:
 
 
 @contextlib.contextmanager
+def _redirected() -> Iterator[None]:
+    with (
+        _replaced(sys, "stdout", _Stream(sys.stdout)),
+        _replaced(sys, "stderr", _Stream(sys.stderr)),
+        _replaced(warnings, "showwarning", _Warner(warnings.showwarning)),
+    ):
+        yield
+
+
+_sinks = ByThread[Capture](_redirected)
+
+
+@contextlib.contextmanager
 def _replaced(owner: Any, name: str, ours: Any) -> Iterator[None]:
     setattr(owner, name, ours)
     try:
@@ -98,7 +93,7 @@ class _Stream:
         self.original: Any = original.original if isinstance(original, _Stream) else original
 
     def write(self, text: str) -> int:
-        sink = _sinks.get(threading.get_ident())
+        sink = _sinks.get()
         if sink is not None:
             sink.write(text)
         elif self.original is not None:
@@ -110,7 +105,7 @@ class _Stream:
             self.write(line)
 
     def flush(self) -> None:
-        if threading.get_ident() not in _sinks and self.original is not None:
+        if _sinks.get() is None and self.original is not None:
             self.original.flush()
 
     def __getattr__(self, name: str) -> Any:
@@ -122,7 +117,7 @@ class _Warner:
         self.original: Any = original.original if isinstance(original, _Warner) else original
 
     def __call__(self, message: Any, category: type[Warning], *rest: Any) -> None:
-        sink = _sinks.get(threading.get_ident())
+        sink = _sinks.get()
         if sink is None:
             self.original(message, category, *rest)
             return

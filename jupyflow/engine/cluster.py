@@ -16,8 +16,8 @@ from jupyflow.engine.generators import spare_from_dask
 from jupyflow.engine.lanes import Crash, Report, as_task, death
 from jupyflow.engine.parcels import Parcels, Unsendable
 from jupyflow.engine.program import Program
-from jupyflow.engine.scratch import Packer
-from jupyflow.engine.task import run_batch
+from jupyflow.engine.running import run_batch
+from jupyflow.engine.scratch import Packer, same
 
 # Workers that are threads of this process need no copies, so only a token goes through dask.
 _calls: dict[str, Callable[[], None]] = {}
@@ -61,7 +61,7 @@ class ClusterLane:
         parcel, shipped = self._parcels.pack(batch, self._nearby)
         if parcel.token not in self._sent:
             # A task, not scattered data, so that the cluster can make it again for a new worker.
-            self._sent[parcel.token] = self._client.compute(as_task(batch, partial(_same, parcel)))
+            self._sent[parcel.token] = self._client.compute(as_task(batch, partial(same, parcel)))
         return as_task(batch, partial(_serve, token, shipped), self._sent[parcel.token])
 
     def _done(self, outcomes: list[Outcome], allowance: int, report: Report, future: Any) -> None:
@@ -90,19 +90,26 @@ class ClusterLane:
                     ]
         return outcome
 
+    def post(self, orders: bytes) -> None:
+        if not self._nearby:
+            self._tell_workers(worker.post, orders)
+
+    def _tell_workers(self, func: Callable[..., None], *args: Any) -> None:
+        self._client.loop.add_callback(_run_on_workers, self._client, [*self._sent], func, *args)
+
     def close(self) -> None:
         for token in self._tokens:
             _calls.pop(token, None)
         if self._client.status == "running":
             self._client.cancel([*self._futures, *self._sent.values()])
             if self._sent:  # a worker that is deep in compiled code must not hold the kernel up
-                self._client.loop.add_callback(_tell_workers, self._client, list(self._sent))
+                self._tell_workers(worker.forget)
 
 
-async def _tell_workers(client: Any, tokens: list[str]) -> None:
+async def _run_on_workers(client: Any, tokens: list[str], func: Any, *args: Any) -> None:
     with contextlib.suppress(Exception):
         for token in tokens:
-            await client.run(worker.forget, token, on_error="ignore")
+            await client.run(func, token, *args, on_error="ignore")
 
 
 def _survey(folder: str) -> tuple[str, int, bool]:
@@ -112,10 +119,6 @@ def _survey(folder: str) -> tuple[str, int, bool]:
 def _call(token: str) -> None:
     if call := _calls.pop(token, None):
         call()
-
-
-def _same(parcel: worker.Parcel) -> worker.Parcel:
-    return parcel
 
 
 def _serve(token: str, shipped: bytes, parcel: worker.Parcel) -> bytes | None:

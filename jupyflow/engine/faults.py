@@ -9,7 +9,7 @@ from jupyflow.engine.batch import Fault
 
 _OURS = tuple(
     os.path.join(os.path.dirname(os.path.dirname(__file__)), layer, "")
-    for layer in ("engine", "planning")
+    for layer in ("engine", "planning", "streams")
 )
 
 

@@ -2,7 +2,8 @@
 
 Operations that feed each other row by row form a chain. Within a chain, steps that read each
 other's results form a unit, so their values never leave the task. Where that would leave too few
-units to keep the workers busy, only unbranched runs of steps are fused.
+units to keep the workers busy, only unbranched runs of steps are fused. A pipeline is a chain by
+itself, whose units are never taken apart.
 """
 
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ class Stretch:
     place: object  # only operations with equal places share a task
     ordered: bool  # whether its steps must run in their order
     merges: bool = False  # whether it waits for many rows
+    pipeline: int = -1  # equal for those that streams join, which are next to each other
 
 
 def fuse(
@@ -40,6 +42,9 @@ def fuse(
     of = np.repeat(np.arange(len(stretches)), [s.stop - s.start for s in stretches])
     fan_out = np.bincount(makers, minlength=count)
     bounds = np.searchsorted(readers, [*(s.start for s in stretches), count])
+    piped = np.array([s.pipeline >= 0 for s in stretches], bool)
+    numbers = np.array([s.pipeline for s in stretches], np.intp)
+    joint = (np.cumsum(~piped | (np.diff(numbers, prepend=-1) != 0)) - 1).tolist()
     edges = []
     for b, theirs in enumerate(stretches):
         for a in np.flatnonzero(np.bincount(of[makers[bounds[b] : bounds[b + 1]]])).tolist():
@@ -50,8 +55,10 @@ def fuse(
                 and workers > 1
             )
             cut = theirs.merges or ours.place != theirs.place or widest > _FAN_OUT or scarce
-            edges.append((a, b, bool(cut)))
-    chain_of, stages = _chains(len(stretches), edges)
+            if joint[a] != joint[b]:
+                edges.append((joint[a], joint[b], bool(cut or piped[a] or piped[b])))
+    joint_chains, stages = _chains(len(set(joint)), edges)
+    chain_of = [joint_chains[at] for at in joint]
     chains = np.asarray(chain_of, np.intp)[of]
     inside = (chains[readers] == chains[makers]) & ~alone[readers] & ~alone[makers]
     readers, makers = readers[inside], makers[inside]
@@ -59,7 +66,7 @@ def fuse(
     for stretch, chain in zip(stretches, chain_of, strict=True):
         members[chain].append(stretch)
 
-    labels, settled = _components(count, stretches, readers, makers)
+    labels, settled = _components(count, stretches, readers, makers, 6)
     is_label = labels == np.arange(count)
     units = np.bincount(chains[is_label], minlength=len(stages))
     largest = np.zeros(len(stages), np.intp)
@@ -73,10 +80,12 @@ def fuse(
         fine[chain] = few or largest[chain] > _UNIT * len(some) or not settled
     fine[chains[alone]] = True
     apart |= fine & np.array([some[0].ordered for some in members], bool)
-    if fine.any() or apart.any():
+    whole = np.array([some[0].pipeline >= 0 for some in members], bool)
+    fine, apart = fine & ~whole, apart & ~whole
+    if fine.any() or apart.any() or not settled:
         unbranched = (fan_out[makers] == 1) & (np.bincount(readers, minlength=count)[readers] == 1)
         kept = ~apart[chains[readers]] & (unbranched | ~fine[chains[readers]])
-        labels, _ = _components(count, stretches, readers[kept], makers[kept])
+        labels, _ = _components(count, stretches, readers[kept], makers[kept], count)
     firsts = np.flatnonzero(labels == np.arange(count))
     numbers = np.empty(count, np.intp)
     numbers[firsts[np.argsort(chains[firsts], kind="stable")]] = np.arange(len(firsts))
@@ -122,13 +131,13 @@ def _joined(count: int, pairs: Sequence[tuple[int, int]]) -> list[int]:
 
 
 def _components(
-    count: int, stretches: Sequence[Stretch], readers: Indices, makers: Indices
+    count: int, stretches: Sequence[Stretch], readers: Indices, makers: Indices, rounds: int
 ) -> tuple[Indices, bool]:
     """Label each step with the first that it is connected to, and tell whether that settled."""
     labels = np.arange(count)
     bounds = np.searchsorted(readers, [*(s.start for s in stretches), count]).tolist()
     parts = [slice(a, b) for a, b in pairwise(bounds) if a < b]
-    for _ in range(6):
+    for _ in range(rounds):
         for part in parts:
             np.minimum.at(labels, readers[part], labels[makers[part]])
         if (labels[readers] == labels[makers]).all():

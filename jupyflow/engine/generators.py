@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from jupyflow.engine.threads import ByThread
+
 DRAWS = "draws from a global random generator that it did not seed"
 _MT19937_BYTES = 624 * 4 + 4  # its words and its position
 _DASK_DRAWERS = (
@@ -33,7 +35,7 @@ class _Global:
         self.get, self.put, self.seed = (getattr(module, name) for name in (get, put, "seed"))
 
     def seed_watched(self, *args: Any, **kwargs: Any) -> Any:
-        watcher = _watchers.get(threading.get_ident())
+        watcher = _watchers.get()
         unseeded = all(value is None for value in (*args, *kwargs.values()))
         if watcher is not None and not unseeded:
             watcher.seeding(self)
@@ -44,8 +46,20 @@ _GLOBALS = (
     _Global(random, random.getstate, "getstate", "setstate"),
     _Global(np.random, _numpy_mark, "get_state", "set_state"),
 )
-_watchers: dict[int, "Generators"] = {}  # by thread
-_lock = threading.Lock()
+
+
+@contextlib.contextmanager
+def _seeds_watched() -> Iterator[None]:
+    for generator in _GLOBALS:
+        generator.module.seed = generator.seed_watched
+    try:
+        yield
+    finally:
+        for generator in _GLOBALS:
+            generator.module.seed = generator.seed
+
+
+_watchers: "ByThread[Generators]" = ByThread(_seeds_watched)
 
 
 class Generators:
@@ -64,21 +78,9 @@ class Generators:
         self.drawing: set[int] = set()
         self.on_seed: Callable[[], None] = lambda: None
 
-    def __enter__(self) -> "Generators":
-        with _lock:
-            self._outer = _watchers.get(threading.get_ident())
-            _watchers[threading.get_ident()] = self
-            for generator in _GLOBALS:
-                generator.module.seed = generator.seed_watched
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with _lock:
-            del _watchers[threading.get_ident()]
-            if self._outer is not None:
-                _watchers[threading.get_ident()] = self._outer
-            for generator in () if _watchers else _GLOBALS:
-                generator.module.seed = generator.seed
+    def serving(self) -> contextlib.AbstractContextManager[None]:
+        """Hear of this thread's seeds."""
+        return _watchers.serving(self)
 
     def seeding(self, generator: _Global) -> None:
         if generator not in self._saved:

@@ -22,6 +22,7 @@ class Judge:
         self.pending: dict[int, Indices] = {}  # operations just found out, with the steps that told
         self.wary = False  # a step has changed a large parameter
         self._acted: set[int] = set()  # operations that wrote files or connected, in a worker
+        self._joined: set[int] = set()  # those in pipelines with one that has outside state
         self._redone: int | None = None
 
     def stands(self, cut: Cut, outcome: Outcome, remote: bool) -> bool:
@@ -47,7 +48,11 @@ class Judge:
         operations = self._books.operations
         before = set(operations.local)
         for number, why in outcome.verdicts.items():
-            operations.make_local(number, why)
+            (operations.keep_unsendable if why == UNSENDABLE else operations.make_local)(
+                number, why
+            )
+        if cut.chain.piped:
+            self._joined.update(cut.chain.operations)
         operations.saw_change(outcome.changed, outcome.verdicts)
         again = outcome.verdicts.keys() & self.pending.keys()
         for number in (operations.local.keys() - before) | again:
@@ -65,7 +70,7 @@ class Judge:
                 raise self._cannot_repeat(min(both))
         if self._lookup is not None:
             self._lookup.forget(undone)
-            for number in pending:
+            for number in {*pending, *self._joined}:
                 if not books.operations[number].node.options.cache:
                     self._lookup.store.forget(self._lookup.key(number).code)
 

@@ -44,6 +44,10 @@ def key_of(
         return Key(refusal="cache=False")
     if node.verb == "call" and not node.inputs and not trusting:
         return Key(refusal="it has no input")
+    if operation.piping is not None and operation.piping.drops:
+        return Key(refusal="it may drop items")
+    if operation.piping is not None and operation.piping.keep is not None:
+        return Key(refusal="it keeps only the last items")
     draft = _Draft(operation, memo)
     draft.add_code(None, operation.func)
     for name, value in operation.fixed.items():
@@ -110,6 +114,9 @@ class _Draft:
             for path in dict.fromkeys(self._paths)
             if isinstance(path, PurePath | Declared) or names_file(path)
         ]
+        if (piping := self._operation.piping) is not None:
+            # A stream has no entry in which to look for a file that its code names only now.
+            self._whole.append((piping.kind, dict(piping.streams), list(map(repr, paths))))
         return Key(digest(self._whole), self._parts, tuple(paths))
 
 

@@ -6,6 +6,7 @@ Each batch is one `dask.delayed` task. A lane runs it, and reports its outcome f
 import contextvars
 import queue
 import re
+import threading
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -17,7 +18,9 @@ from jupyflow.engine import pool, worker
 from jupyflow.engine.batch import Batch, Fault, Outcome
 from jupyflow.engine.parcels import Parcels
 from jupyflow.engine.program import Program
-from jupyflow.engine.task import run_batch
+from jupyflow.engine.running import run_batch
+
+MOST_LIVE = 500  # pipelines at once
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,23 @@ class ThreadLane:
 
     def close(self) -> None:
         self._threads.shutdown(wait=False)
+
+
+class LiveLane:
+    """A thread for each batch, which may never end, and must not keep Python from exiting."""
+
+    size, remote = MOST_LIVE, False
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    def submit(self, batch: Batch, report: Report) -> None:
+        task = as_task(batch, partial(run_batch, self._program, batch))
+        work = partial(contextvars.copy_context().run, _run_here, task, report)
+        threading.Thread(target=work, name="jupyflow-live", daemon=True).start()
+
+    def close(self) -> None:
+        pass
 
 
 class ProcessLane:

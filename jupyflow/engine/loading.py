@@ -56,7 +56,7 @@ def enter(books: Books, lookup: Lookup | None, cut: Cut, outcome: Outcome, remot
     slots, ran = books.slots, cut.slots[: outcome.count]
     slots.status[ran] = Status.DONE
     books.origin[ran] = Origin.WORKER if remote else Origin.KERNEL
-    books.unrepeatable[ran] = cut.chain.place is Place.KERNEL
+    books.unrepeatable[ran] = cut.chain.place in (Place.KERNEL, Place.LIVE)
     books.origin[ran[outcome.cached]] = Origin.CACHED
     books.origin[ran[outcome.passed]] = Origin.PASSED
     arrived = ran[cut.exported[: outcome.count]]
@@ -84,6 +84,9 @@ def enter(books: Books, lookup: Lookup | None, cut: Cut, outcome: Outcome, remot
     books.faults.update((int(ran[s]), f) for s, f in outcome.faults.items() if s < outcome.count)
     books.reasons.update((int(ran[s]), r) for s, r in outcome.reasons.items() if s < outcome.count)
     books.failures.update(int(cut.operations[step]) for step in outcome.faults)
+    for counts, by_step in ((books.dropped, outcome.dropped), (books.forgotten, outcome.forgotten)):
+        for step, count in by_step.items():
+            counts[int(cut.operations[step])] += count
     good = np.ones(outcome.count, bool)
     good[[step for step in (*outcome.faults, *outcome.passed) if step < outcome.count]] = False
     books.succeeded.update(

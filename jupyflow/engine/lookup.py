@@ -63,9 +63,14 @@ class Lookup:
             self._trace_constants(np.array([*operation.constants.values()], np.intp))
             memo = self.books.program.memo
             memo[Bindings, number] = Bindings(operation)
-            self._keys[number] = key = key_of(operation, scene.resolved, self.digests.item, memo)
+            if operation.node.id in scene.streaming.after_live:
+                key = Key(refusal="it hangs on a live stream")
+            else:
+                key = key_of(operation, scene.resolved, self.digests.item, memo)
+            self._keys[number] = key
             forced = operation.node.id in self.forced
-            self._known[number] = not key.refusal and not forced and self.store.knows(key.code)
+            usable = not key.refusal and not forced
+            self._known[number] = usable and (operation.gives_stream or self.store.knows(key.code))
         return self._keys[number]
 
     def refusal(self, number: int) -> str | None:
@@ -104,7 +109,18 @@ class Lookup:
             elif len(chosen):
                 with uncollected():
                     any_found |= self._find(number, steps, chosen, inputs, seen)
+        if any_found and self.books.planner.scene.streaming.wires:
+            self._credit_streams(plan)
         return any_found
+
+    def _credit_streams(self, plan: Plan) -> None:
+        """Count a stream's step as cached if what came out of it is, until it runs after all."""
+        origin = self.books.origin
+        for steps in reversed(list(plan.steps())):
+            if (piping := steps.operation.piping) is not None and len(steps.slots):
+                inputs = steps.inputs.reshape(len(steps.slots), -1)[:, list(piping.streams)]
+                read = inputs[origin[steps.slots] == Origin.CACHED].ravel()
+                origin[read[self.slots.status[read] == Status.TODO]] = Origin.CACHED
 
     def _trace_constants(self, slots: Indices) -> None:
         slots = slots[~self.traced[slots] & (self.slots.maker[slots] < 0)]
@@ -138,8 +154,11 @@ class Lookup:
             usable = np.array([str not in map(type, line) for line in given], bool)
             chosen, given = chosen[usable], given[usable]
         rows = steps.layout.identities()[steps.rows[chosen]].view("V8").tolist()
-        found: list[Any] = self.store.find(code, entries.step_keys(code, rows, given.T.tolist()))
-        slots = steps.slots[chosen]
+        keys, slots = entries.step_keys(code, rows, given.T.tolist()), steps.slots[chosen]
+        if steps.operation.gives_stream:
+            self.note(slots, keys, [()] * len(keys))
+            return False
+        found: list[Any] = self.store.find(code, keys)
         named = named_files(self._keys[number].paths, own_folders(self.books.program))
         hits = [*filter(None, found)]
         if named or any(map(_REST, hits)):
@@ -213,6 +232,8 @@ class Lookup:
         """Say how a task caches its steps. One that runs `again` may have stored some already."""
         assert cut.rows is not None
         cachings = {}
+        nodes = {self.operations[number].node.id for number in cut.chain.operations}
+        forced = cut.chain.piped and not nodes.isdisjoint(self.forced)
         for number in cut.chain.operations:
             operation = self.operations[number]
             if operation.role != "gather" and not self.refusal(number):
@@ -220,7 +241,7 @@ class Lookup:
                 look = self._known[number] or (again and operation.node.id not in self.forced)
                 last = any(wire.node == operation.node.id for wire in self.books.planner.targets)
                 trusting = bool(operation.node.options.cache)
-                cachings[number] = Caching(key.code, look, trusting, key.paths, last)
+                cachings[number] = Caching(key.code, look and not forced, trusting, key.paths, last)
         self._trace_constants(cut.given)
         digests, paths = self.digests[cut.given], self.paths[cut.given]
         for at in np.flatnonzero(~self.traced[cut.given]):

@@ -8,9 +8,10 @@ there is other work to do.
 
 The loop has a thread of its own. The thread that asked for the run is the kernel's lane, so that
 steps which stay in the kernel run where the user's objects and interrupts are, while the loop goes
-on feeding the workers.
+on feeding the workers. A live pipeline may never land, so nothing but its own readers waits for it.
 """
 
+import contextlib
 import contextvars
 import queue
 import threading
@@ -23,6 +24,8 @@ import numpy as np
 import pandas as pd
 
 from jupyflow.data.column import Indices, Mask
+from jupyflow.data.errors import JupyflowError
+from jupyflow.engine import following
 from jupyflow.engine.batch import Batch, Listener, Outcome
 from jupyflow.engine.books import Books
 from jupyflow.engine.demand import demanded
@@ -37,12 +40,14 @@ from jupyflow.engine.routing import Router
 from jupyflow.engine.schedule import Chain, Cut, Schedule
 from jupyflow.engine.scratch import BUDGET
 from jupyflow.engine.setbacks import Setbacks
+from jupyflow.engine.winding import Winding
 from jupyflow.planning.planner import Plan
 from jupyflow.planning.steps import mask_of
 
 _BACKLOG = 250_000_000  # bytes on disk beyond which rows wait for a slower chain
 _TICK = 0.02  # seconds between turns while a choice hangs on the clock
 _REST = 0.1  # and otherwise, since each turn takes a core from a worker
+_CLOSING = 1.0  # seconds that pipelines get to close their generators, after an interrupt
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +70,17 @@ class Loop:
         workers: int | None,
         halt: bool,
         listener: Listener,
+        observed: bool,
     ) -> None:
         self.books, self._lookup, self._halt, self._listener = books, lookup, halt, listener
         books.slots.attach(self, _uses=np.intp, _reused=bool, _kept=bool)
         self._judge, self._setbacks = Judge(books, lookup), Setbacks(books)
         self._pace = Pace(lookup is not None)
-        self._router = Router(books, self._pace, scheduler, workers)
+        self._router = Router(books, self._pace, scheduler, workers, observed)
+        self._observed = observed
+        self.progress: dict[str, following.NodeProgress] = {}
+        self._winding: Winding | None = None
+        self._released: set[tuple[int, ...]] = set()  # early chains that had to run after all
         self._events: queue.SimpleQueue[tuple[_Flight, Any] | None] = queue.SimpleQueue()
         self._flights: set[_Flight] = set()
         self._stale = False  # the plan no longer says all that is known
@@ -112,7 +122,10 @@ class Loop:
         return self.plan
 
     def stop(self) -> None:
-        self.books.program.stopping.set()
+        self.books.program.halt()
+        self.wake()
+
+    def wake(self) -> None:
         self._events.put(None)
 
     def _drive(self) -> None:
@@ -123,7 +136,8 @@ class Loop:
             self.error = error
         try:
             if self._flights:
-                self.books.program.stopping.set()
+                self.books.program.halt()
+                self._close_pipelines()
             self._router.close_workers()
             while self._router.running[self._router.kernel] and not isinstance(
                 self.error, KeyboardInterrupt
@@ -134,11 +148,45 @@ class Loop:
         finally:
             self._router.kernel.close()
 
+    def _close_pipelines(self) -> None:
+        deadline = perf_counter() + _CLOSING
+        with contextlib.suppress(Exception, KeyboardInterrupt):
+            while perf_counter() < deadline and self._post_orders():
+                self._wait(_TICK)
+        self.books.program.control.settle(deadline + _CLOSING / 2 - perf_counter())
+
+    def _post_orders(self) -> bool:
+        """Keep the pipelines in other processes told, and tell whether there are any."""
+        if away := any(f.cut.chain.piped and f.lane.remote for f in self._flights):
+            self._router.post()
+        return away
+
+    def _awaits_finite(self) -> bool:
+        return any(not flight.cut.chain.live for flight in self._flights)
+
+    def _wind_down(self) -> bool:
+        """Take a turn after the sources were told to end."""
+        if self._winding is None:
+            running = [flight.cut.slots for flight in self._flights if flight.cut.chain.piped]
+            if not running:
+                return False
+            self._winding, self._broken = Winding(self.books.slots, np.concatenate(running)), True
+        with contextlib.suppress(JupyflowError):  # rows that it needs may not have got through
+            while self._broken or self._stale:
+                self._replan()
+                self._dispatch()
+            self._dispatch()
+        waiting = any(chain.waiting for chain in self._schedule.chains) and self._flights
+        return bool(waiting) or any(self._winding.concerns(f.cut.slots) for f in self._flights)
+
     def _turn(self) -> bool:
         """Send out what can run, and tell whether there is anything to wait for."""
+        self._post_orders()
+        if self.books.program.control.orders.end:
+            return self._wind_down()
         while True:
             if self._judge.pending:
-                if self._flights:
+                if self._awaits_finite():
                     return True
                 self._judge.undo(self.plan)
             if self._broken or self._worth_replanning():
@@ -146,15 +194,32 @@ class Loop:
             self._dispatch()
             if self._broken:
                 continue
-            if self._flights:
+            if self._awaits_finite():
                 return True
-            if self._stale or any(chain.left for chain in self._schedule.chains):
+            if self._stale:
+                self._replan()
+            elif self._release_early():
+                continue
+            elif self._flights:
+                return True
+            elif any(chain.left for chain in self._schedule.chains):
                 self._replan()
             elif self._is_waiting() and self._last_resorts:
                 self._replan(**self._last_resorts.pop(0))
             else:
                 self.complete = True
                 return False
+
+    def _release_early(self) -> bool:
+        """Let one pipeline go that keeps a stream on disk for pending rows, as nothing else can."""
+        held = [c for c in self._schedule.chains if c.waiting and not self._may_go(c)]
+        held = [chain for chain in held if not (chain.fruitless and self._flights)]
+        if held:
+            self._released.add(min(held, key=lambda c: (c.fruitless, c.live)).operations)
+        return bool(held)
+
+    def _may_go(self, chain: Chain) -> bool:
+        return not chain.early or chain.operations in self._released or self._winding is not None
 
     def _is_waiting(self) -> bool:
         """Tell whether rows are pending that no step will decide, or a name is still in doubt."""
@@ -180,11 +245,12 @@ class Loop:
         while self._setbacks.abandon(self.plan):
             self.plan = planned(books, self._lookup, final, self._everything)
         work = demanded(self.plan, slots, books.busy, self._lookup.fetch if self._lookup else None)
-        self._judge.check(work)
+        self._work = work if self._winding is None else self._winding.rest(work)
+        self._judge.check(self._work)
         count = slots.count
         self._kept[:count] = mask_of(self.plan.kept, count)
         self._schedule = Schedule(
-            work,
+            self._work,
             slots,
             self._kept[:count],
             books.operations,
@@ -209,7 +275,7 @@ class Loop:
         router.reconsider(schedule)
         singly = self._setbacks.in_doubt()
         while not self._broken:
-            ready = [chain for chain in schedule.chains if chain.waiting]
+            ready = [chain for chain in schedule.chains if chain.waiting and self._may_go(chain)]
             ready.sort(key=lambda chain: (-chain.stage, chain.taken / (chain.stop - chain.first)))
             if self.books.disk > _BACKLOG:
                 ready = [chain for chain in ready if chain.stage == ready[0].stage]
@@ -227,6 +293,8 @@ class Loop:
         if chain.place is Place.GATHER:
             return 10_000
         count = 1
+        if chain.live:
+            return count
         if chain.place is not Place.ISOLATED:
             count = self._pace.batch(self._schedule, chain, lane.size, lane.remote)
         return self._setbacks.limited(count, chain, [flight.cut for flight in self._flights])
@@ -234,7 +302,13 @@ class Loop:
     def _send(self, cut: Cut, lane: Lane) -> None:
         books, chain, router = self.books, cut.chain, self._router
         again = bool(self._setbacks.caps[cut.slots].any())
-        tracing = self._lookup.tracing(cut, again) if self._lookup else None
+        finishing = self._winding is not None
+        tracing = self._lookup.tracing(cut, again) if self._lookup and not finishing else None
+        watched = None
+        if chain.piped and self._observed:
+            watched = {} if lane.remote else following.wires_of(books, self.plan, cut)
+        if chain.piped and lane.remote:
+            router.post()
         reused = self._reused[cut.given]
         names = dict.fromkeys(books.operations[number].node.name for number in chain.operations)
         try:
@@ -255,6 +329,10 @@ class Loop:
                 halt=self._halt,
                 wary=self._judge.wary,
                 tracing=tracing,
+                piped=chain.piped,
+                live=chain.live,
+                finishing=finishing,
+                watched=watched,
             )
             flight = _Flight(cut, lane, sent)
             began = thread_time()
@@ -270,13 +348,13 @@ class Loop:
 
     def _keep_local(self, cut: Cut, error: Unsendable) -> None:
         for number in error.operations or cut.chain.operations:
-            self.books.operations.make_local(number, str(error))
+            self.books.operations.keep_unsendable(number, str(error))
         self._broken = True
 
-    def _wait(self) -> None:
+    def _wait(self, rest: float = _REST) -> None:
         try:
             event = self._events.get(
-                timeout=_TICK if self._stale or self._router.in_kernel else _REST
+                timeout=_TICK if self._stale or self._router.in_kernel else rest
             )
             while True:
                 if event is not None:
@@ -287,6 +365,8 @@ class Loop:
         if (now := perf_counter()) > self._told + _REST:
             self._told = now
             self._tell(now - self._began)
+            if self._observed:
+                self.progress = following.progress_so_far(self.books, self.plan, self._work)
 
     def _tell(self, elapsed: float) -> None:
         schedule, pace = self._schedule, self._pace
@@ -320,12 +400,15 @@ class Loop:
         elif isinstance(answer, KeyboardInterrupt) or not books.program.stopping.is_set():
             raise answer
         if self._halt and books.faults:
-            books.program.stopping.set()
+            books.program.halt()
 
     def _take(self, flight: _Flight, outcome: Outcome) -> None:
         books, cut, remote = self.books, flight.cut, flight.lane.remote
         stands = self._judge.stands(cut, outcome, remote)
-        self._broken |= bool(outcome.verdicts) or not stands
+        self._broken |= bool(outcome.verdicts) or not stands or self._winding is not None
+        if outcome.generating is not None:
+            books.planner.find_streams(books.operations[outcome.generating].node)
+            self._broken = True
         if not stands:
             return
         arrived = enter(books, self._lookup, cut, outcome, remote)

@@ -31,6 +31,7 @@ class Place(enum.Enum):
     KERNEL = enum.auto()  # in order
     GATHER = enum.auto()  # in the kernel, which holds the members, but in any order
     ISOLATED = enum.auto()
+    LIVE = enum.auto()  # in the kernel, on a thread of its own
 
 
 class Operations:
@@ -71,10 +72,14 @@ class Operations:
             options.timeout,
             self.is_isolated(number),
             holders,
+            operation.piping,
+            options.local,
         )
         self._program.reaches[number] = found
         if any("seed" in d.__code__.co_names for d in found.definitions if type(d) is FunctionType):
             self.seeding.add(number)
+        if self.is_live(number) and not self.is_isolated(number):
+            self.make_local(number, "is part of a live pipeline")
         if options.local:
             self.make_local(number, ASKED)
         if _queries_by_name(operation):
@@ -98,23 +103,28 @@ class Operations:
 
     def make_local(self, number: int, why: str) -> None:
         """Note outside state. A node that is to be isolated stays so, and is only left uncached."""
-        if not self.is_isolated(number):
-            self.local.setdefault(number, why)
-        elif "cannot be sent" not in why:
-            self.impure.setdefault(number, why)
-        else:
+        (self.impure if self.is_isolated(number) else self.local).setdefault(number, why)
+
+    def keep_unsendable(self, number: int, why: str) -> None:
+        """Note that an operation cannot be sent to another process, or its results back."""
+        if self.is_isolated(number):
             raise GraphError(
                 f"{self._all[number].node.name!r} cannot run in a process of its own, since it "
                 f"{why.replace('its result', 'gives a result that')}.\n"
                 "Remove isolate= and timeout=, or let the function make what it needs itself."
             )
+        self.make_local(number, why)
 
     def uses_generator(self, number: int) -> bool:
         return number in self.seeding or self.local.get(number) == DRAWS
 
     def is_isolated(self, number: int) -> bool:
-        options = self._all[number].options
-        return options.isolate or options.timeout is not None
+        options, piping = self._all[number].options, self._all[number].piping
+        return options.isolate or options.timeout is not None or bool(piping and piping.isolated)
+
+    def is_live(self, number: int) -> bool:
+        piping = self._all[number].piping
+        return piping is not None and piping.live
 
     def place(self, number: int) -> Place:
         if self._all[number].role == "gather":
@@ -122,6 +132,14 @@ class Operations:
         if number in self.local:
             return Place.KERNEL
         return Place.ISOLATED if self.is_isolated(number) else Place.ANY
+
+    def pipeline_place(self, numbers: Collection[int]) -> Place:
+        places = set(map(self.place, numbers))
+        if Place.ISOLATED in places:
+            return Place.ISOLATED
+        if any(map(self.is_live, numbers)):
+            return Place.LIVE
+        return Place.KERNEL if Place.KERNEL in places else Place.ANY
 
     def task_place(self, number: int) -> object:
         """Give something that is equal for operations whose steps may share a task."""

@@ -68,7 +68,7 @@ class Worker:
         """Give what the process wrote as it died, without the frames below the user's step."""
         with contextlib.suppress(OSError), open(self._log, errors="replace") as log:
             text = log.read()[-10_000:]
-            ours = re.search(r'\n +File "[^"\n]*jupyflow.engine.task\.py', text)
+            ours = re.search(r'\n +File "[^"\n]*jupyflow.(engine.task|streams.\w+)\.py', text)
             return text[: ours.start()].strip() if ours else text.strip()
         return ""
 

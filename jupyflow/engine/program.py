@@ -10,6 +10,7 @@ from jupyflow.engine.batch import Routine
 from jupyflow.engine.generators import Turns
 from jupyflow.engine.lending import Lender
 from jupyflow.graph.reach import Reach, Variable, reach
+from jupyflow.streams.control import Control
 
 
 @dataclass
@@ -18,6 +19,8 @@ class Program:
     folder: str | None  # for values on disk; None where the kernel could not read them
     store: Store | None
     remote: bool = False  # whether this is a worker's copy, whose changes the kernel never sees
+    mail: Callable[[], bytes | None] | None = None  # gives a worker the kernel's latest orders
+    control: Control = field(default_factory=Control)
     stopping: threading.Event = field(default_factory=threading.Event)
     turns: Turns = field(default_factory=Turns)
     memo: dict[Any, Any] = field(default_factory=dict)  # digests of code
@@ -25,6 +28,11 @@ class Program:
     as_sent: dict[Variable, bytes] = field(default_factory=dict)  # digests of a worker's variables
     _searchers: dict[object, Callable[[bytes], Any]] = field(default_factory=dict)
     _lenders: dict[int, Lender] = field(default_factory=dict)
+
+    def halt(self) -> None:
+        """Have tasks end after their current step, and pipelines at once."""
+        self.stopping.set()
+        self.control.ask(abort=True)
 
     def reached(self, operations: Collection[int]) -> dict[int, Reach]:
         for operation in operations:

@@ -19,6 +19,7 @@ from jupyflow.planning.steps import Steps
 _REMEMBERED = 20_000  # rows of a node's earlier runs, besides those of its last
 _NO_ROWS: Hashes = np.zeros(0, np.uint64)
 _MISSING = "its results are not in the cache"
+_STREAMED = "what comes out of its stream is not in the cache, or is out of date"
 _FILE = "file `"
 
 
@@ -98,7 +99,8 @@ class Reasons:
     ) -> list[str]:
         """Explain the steps that the store has no entry for."""
         key, node = lookup.key(number), steps.operation.node
-        if before is None and not lookup.knows(number):
+        streams = steps.operation.gives_stream
+        if before is None and (streams or not lookup.knows(number)):
             return ["first run"]
         before = before or _History(key.code, key.parts, _NO_ROWS, _NO_ROWS)
         if before[:2] != (key.code, key.parts):
@@ -112,7 +114,8 @@ class Reasons:
             found.append(f"{counted(int(failed.sum()), 'row')} failed last time")
         if len(others := chosen[~new & ~failed]):
             kept = before.stored and lookup.knows(number)
-            found.append(self._suspects(lookup, steps, others) if kept else _MISSING)
+            cause = self._suspects(lookup, steps, others) if kept else _MISSING
+            found.append(_STREAMED if streams else cause)
         return found
 
     def _suspects(self, lookup: Lookup, steps: Steps, chosen: Indices) -> str:

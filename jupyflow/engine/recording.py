@@ -1,18 +1,19 @@
 """The cache's part in a task: finding steps in the store, and storing them as they finish.
 
 Each value has a trace: its digest (or the reason that it has none) and the paths within it. A step
-is stored under its code, its row's keys and its inputs' digests.
+is stored under its code, its row's keys and its inputs' digests. A stream is not stored: its digest
+is its step's key, and what comes out of it is stored with all that the blocks before it touched.
 """
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import FunctionType
 from typing import Any
 
-from jupyflow.cache import entries, stamps
+from jupyflow.cache import entries, stamps, touches
 from jupyflow.cache.entries import ABSENT, NO_REST, Divided, Names, Rest, Shelf
 from jupyflow.cache.memos import Filled
 from jupyflow.cache.tracking import Touched, Tracker, named_files, names_file, relay
@@ -34,6 +35,7 @@ _MARGIN, _LAST_MARGIN = 8, 2
 _MANY = 1000  # steps in a batch, beyond which each is too quick to give a large value
 _WORTH_A_COMMIT = 0.01  # seconds of work
 _NO_TRACE = ("a row with no value", ())
+_UNCACHED = ("a stream that is not cached", ())
 
 
 def own_folders(program: Program) -> list[str]:
@@ -79,6 +81,7 @@ def group_trace(digests: list[Any], paths: list[Any]) -> tuple[Any, Any]:
 class Hit:
     value: Any
     log: str
+    trace: tuple[Any, Any]
 
 
 class Recorder:
@@ -114,8 +117,9 @@ class Recorder:
         self._key: bytes | None = None
         self._at: list[int] = []
         self._known: Any = None
+        self._streams: set[int] | None = set() if batch.piped else None  # the steps that gave one
 
-    def find(self, step: int, operation: int, at: list[int]) -> Hit | None:
+    def find(self, step: int, operation: int, at: list[int], look: bool = True) -> Hit | None:
         """Before a step: work out its key, and look it up."""
         digests, self._at = [self.digests[register] for register in at], at
         routine = self.program.routines[operation]
@@ -132,7 +136,7 @@ class Recorder:
             what = next(found for found in digests if type(found) is str)
             self.outcome.reasons[step] = f"not cached: it is given {what}"
             return None
-        entry = caching.look and self._search[operation](key)
+        entry = look and caching.look and self._search[operation](key)
         if entry and (hit := self._hit(step, operation, entry)):
             return hit
         paths = caching.paths
@@ -145,6 +149,26 @@ class Recorder:
                 self.tracker.given(step, given)
         return None
 
+    def foresee(self, steps: Sequence[tuple[int, int, list[int]]], look: bool) -> dict[int, Hit]:
+        """Before a pipeline: find those of its steps that can be found before any has run."""
+        size, hits = len(self.digests), {}
+        for step, operation, at in steps:
+            streams = self._gives_stream(operation)
+            if hit := self.find(step, operation, at, look and not streams):
+                hits[step] = hit
+            elif self._key is None:
+                self.outcome.reasons.pop(step, None)
+            found, paths = hit.trace if hit else ((streams and self._key) or _UNCACHED[0], ())
+            self.digests.append(found)
+            self.paths.append(paths)
+            self._key = self._known = None
+        del self.digests[size:], self.paths[size:]
+        return hits
+
+    def _gives_stream(self, operation: int) -> bool:
+        piping = self.program.routines[operation].piping
+        return piping is not None and piping.gives_stream
+
     def _hit(self, step: int, operation: int, entry: Any) -> Hit | None:
         found, held, rest = entry[0], entry[1], entry[2] or NO_REST
         if change := self._staleness(operation, rest):
@@ -156,7 +180,7 @@ class Recorder:
         relay(dict(rest.stamps))
         self.outcome.cached.append(step)
         self._key, self._known = None, (found, rest.paths)
-        return Hit(value if rest.notes is None else Row(value, **rest.notes), rest.log)
+        return Hit(value if rest.notes is None else Row(value, **rest.notes), rest.log, self._known)
 
     def _staleness(self, operation: int, rest: Rest) -> str | None:
         """Files are looked at for each step, since one before it may have written them unseen."""
@@ -184,14 +208,22 @@ class Recorder:
         return entries.trace(value, self.program.memo)
 
     def record(
-        self, step: int, operation: int, value: Any, packed: Any, log: str, seconds: float
+        self,
+        step: int,
+        operation: int,
+        value: Any,
+        packed: Any,
+        log: str,
+        seconds: float,
+        touched: Touched | None = None,
     ) -> None:
         """After a step: trace its result, and make its entry."""
         key, known, self._key, self._known = self._key, self._known, None, None
         found, paths = known or self.trace(value)
         self.digests.append(found)
         self.paths.append(paths)
-        touched = self._collect(step) if step in self.tracker.touched else None
+        if touched is None and step in self.tracker.touched:
+            touched = self._collect(step)
         if key is None or value is Marker.FAILED:
             return
         if (touched or type(found) is str) and (why := self._doubt(operation, touched, packed)):
@@ -205,6 +237,34 @@ class Recorder:
         self._new[operation].append((key, (found, value, rest)))
         self._seconds += seconds
 
+    def record_piped(
+        self,
+        step: int,
+        operation: int,
+        at: list[int],
+        value: Any,
+        packed: Any,
+        log: str,
+        seconds: float,
+        before: Sequence[Touched],
+        hit: Hit | None,
+    ) -> Touched:
+        """After a pipeline: record one of its steps, and give all that its result rests on."""
+        if hit is None:
+            self.find(step, operation, at, look=False)
+        touched = touches.merge(Touched(), [self._collect(step) or Touched(), *before])
+        self._hashed = self._hashed or any(map(stamps.is_hashed, touched.stamps.values()))
+        if hit is not None:
+            self._known = hit.trace
+        elif self._gives_stream(operation):
+            assert self._streams is not None
+            self._streams.add(step)
+            if self._key and (why := self._doubt(operation, touched, Marker.REMOVED)):
+                self.outcome.reasons[step], self._key = f"not cached: {why}", None
+            self._known, self._key = (self._key, ()) if self._key else _UNCACHED, None
+        self.record(step, operation, value, packed, log, seconds, touched)
+        return touched
+
     def _collect(self, step: int) -> Touched | None:
         touched = self.tracker.collect(step)
         if touched is not None:
@@ -216,7 +276,7 @@ class Recorder:
 
     def _doubt(self, operation: int, touched: Touched | None, packed: Any) -> str | None:
         """Say why the step that has just run must not be stored."""
-        if touched and touched.doubt and not self.cachings[operation].trusting:
+        if touched and touched.doubt and (touched.partial or not self.cachings[operation].trusting):
             return touched.doubt
         if packed is Marker.REMOVED:
             return None
@@ -246,8 +306,9 @@ class Recorder:
         if not final and self._seconds < _WORTH_A_COMMIT:
             return
         codes: dict[bytes, tuple[list[bytes], list[Any]]] = {}
+        whole = self._is_whole()
         for operation, pairs in self._new.items():
-            if pairs and self._is_sound(operation):
+            if pairs and whole and self._is_sound(operation):
                 keys, made = codes.setdefault(self.cachings[operation].code, ([], []))
                 keys += [key for key, _ in pairs]
                 made += [_settled(e) for _, e in pairs] if self._hashed else [e for _, e in pairs]
@@ -257,6 +318,10 @@ class Recorder:
             self.store.add(codes, files, self._seconds)
         self._shelver.release()
         self._seconds, self._hashed = 0.0, False
+
+    def _is_whole(self) -> bool:
+        """In pipelines, one block that is not sound spoils the keys of all that follow it."""
+        return self._streams is None or all(map(self._is_sound, self.cachings))
 
     def _is_sound(self, operation: int) -> bool:
         """Tell whether an operation's results so far follow from their keys."""
@@ -269,6 +334,8 @@ class Recorder:
     def close(self, exported: list[int]) -> list[Any]:
         """Give the traces of the results that outlive the task."""
         self.outcome.trouble = self.store.trouble
+        for step in () if self._is_whole() else self._streams or ():
+            self.digests[self.base + step] = _UNCACHED[0]
         return [(self.digests[self.base + s], self.paths[self.base + s]) for s in exported]
 
 

@@ -1,5 +1,7 @@
 """Choosing the lane for a chain's next batch, under each scheduler."""
 
+import contextlib
+import os
 import sys
 from collections import Counter
 from time import perf_counter
@@ -9,11 +11,13 @@ from jupyflow.data.errors import GraphError, require, suggestion
 from jupyflow.engine import pool, worker
 from jupyflow.engine.books import Books
 from jupyflow.engine.cluster import ClusterLane
-from jupyflow.engine.lanes import KernelLane, Lane, ProcessLane, ThreadLane
+from jupyflow.engine.lanes import MOST_LIVE, KernelLane, Lane, LiveLane, ProcessLane, ThreadLane
 from jupyflow.engine.operations import Place
 from jupyflow.engine.pacing import Pace
 from jupyflow.engine.parcels import Parcels
 from jupyflow.engine.schedule import Chain, Schedule
+from jupyflow.engine.shipping import ship
+from jupyflow.streams.control import Orders
 
 _NAMES = ("auto", "serial", "threads", "processes")
 _WARM = 0.1  # seconds of work left that are worth a pool which is there
@@ -48,12 +52,18 @@ def chosen_scheduler(scheduler: Any) -> Any:
 
 
 class Router:
-    def __init__(self, books: Books, pace: Pace, scheduler: Any, workers: int | None) -> None:
+    def __init__(
+        self, books: Books, pace: Pace, scheduler: Any, workers: int | None, observed: bool
+    ) -> None:
+        self._observed = observed
         self._books, self._pace, self._scheduler = books, pace, scheduler
         self._size = workers or pool.core_count()
         self.kernel = KernelLane(books.program)
         self._parcels = Parcels(books.program, books.operations.local)
         self._processes = ProcessLane(self._parcels, self._size)
+        self._live = LiveLane(books.program)
+        self._live_apart = ProcessLane(self._parcels, self._size)
+        self._posted = Orders()
         self._main: Lane = self.kernel
         self.running: Counter[Lane] = Counter()
         self._started: dict[tuple[int, ...], float] = {}  # when each chain's first batch went out
@@ -74,7 +84,8 @@ class Router:
     @property
     def in_kernel(self) -> bool:
         """Whether a step is running in this process, whose slowness may send others elsewhere."""
-        return any(count and not lane.remote for lane, count in self.running.items())
+        lanes = (lane for lane, count in self.running.items() if count and lane is not self._live)
+        return any(not lane.remote for lane in lanes)
 
     @property
     def parallel(self) -> int:
@@ -83,14 +94,51 @@ class Router:
     def lane(self, schedule: Schedule, chain: Chain, singly: bool) -> Lane | None:
         """Give the lane for a chain's next batch, if it has room. `singly` leaves room for one."""
         lane = self._main
+        if chain.live:
+            return self._live_lane(chain)
         if chain.place is Place.ISOLATED:
             lane = self._processes
-        elif chain.place is not Place.ANY or self._is_too_short(schedule, chain):
+        elif (
+            chain.place is not Place.ANY
+            or self._is_too_short(schedule, chain)
+            or self._books.program.control.orders.end
+            or self._is_for_viewing(chain)
+        ):
             lane = self.kernel
         elif lane is not self.kernel and not lane.remote and self._is_on_trial(chain):
             return None
         room = 1 if singly and lane is self._main else lane.size
         return lane if self.running[lane] < room else None
+
+    def _live_lane(self, chain: Chain) -> Lane:
+        if self.running[self._live] + self.running[self._live_apart] + chain.left > MOST_LIVE:
+            name = self._books.operations[chain.operations[0]].node.name
+            raise GraphError(
+                f"With {name!r}, over {MOST_LIVE} live pipelines would run at once.\n"
+                "If its streams end by themselves, leave out live=True."
+            )
+        return self._live_apart if chain.place is Place.ISOLATED else self._live
+
+    def _is_for_viewing(self, chain: Chain) -> bool:
+        """Only the kernel's items can be watched. So it takes its share, or all once someone does."""
+        if not (chain.piped and self._observed and self._scheduler == "auto"):
+            return False
+        meters = list(self._books.program.control.meters.values())
+        return not self.running[self.kernel] or any(meter.taps for meter in meters)
+
+    def post(self) -> None:
+        """Let the pipelines in other processes know what has been asked of them."""
+        orders = self._books.program.control.orders
+        if orders is self._posted:
+            return
+        self._posted, (letter, _) = orders, ship(orders, False)
+        path = os.path.join(self._books.scratch.path, worker.ORDERS)
+        with contextlib.suppress(FileNotFoundError):  # then no worker has the folder
+            with open(f"{path}.new", "wb") as file:
+                file.write(letter)
+            os.replace(file.name, path)
+        if isinstance(self._main, ClusterLane):
+            self._main.post(letter)
 
     def _is_too_short(self, schedule: Schedule, chain: Chain) -> bool:
         if self._scheduler != "auto" or self._is_overdue(chain):
@@ -147,5 +195,6 @@ class Router:
 
     def close_workers(self) -> None:
         self._processes.close()
+        self._live_apart.close()
         if self._main is not self.kernel:
             self._main.close()

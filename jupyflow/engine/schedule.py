@@ -10,10 +10,11 @@ import pandas as pd
 from jupyflow.data.column import Indices, Mask
 from jupyflow.data.hashing import Hashes
 from jupyflow.engine.fusing import Stretch, fuse
+from jupyflow.engine.joining import Work, pipelines
 from jupyflow.engine.operations import Operations, Place
 from jupyflow.planning.joining import segments, starts_of
 from jupyflow.planning.slots import Slots
-from jupyflow.planning.steps import Steps, mask_of
+from jupyflow.planning.steps import mask_of
 
 
 @dataclass(eq=False)
@@ -25,6 +26,10 @@ class Chain:
     stage: int
     first: int  # its units are numbered from here
     stop: int
+    piped: bool = False  # whether its units are pipelines
+    live: bool = False
+    early: bool = False  # whether it would keep a stream for rows that are not planned yet
+    fruitless: bool = False  # and gives nothing else
     taken: int = 0
     ready: deque[Indices] = field(default_factory=deque)
     waiting: int = 0  # the number of units in `ready`
@@ -64,7 +69,7 @@ class Cut:
 class Schedule:
     def __init__(
         self,
-        work: Sequence[tuple[Steps, Indices]],
+        work: Work,
         slots: Slots,
         kept: Mask,
         operations: Operations,
@@ -72,6 +77,7 @@ class Schedule:
         workers: int,
         identify: bool,
     ) -> None:
+        work, joined = pipelines(work, slots, operations)
         numbers = [operations.number(steps.operation) for steps, _ in work]
         sizes = np.array([len(chosen) for _, chosen in work], np.intp)
         reads = [segments(steps.starts, chosen) for steps, chosen in work]
@@ -96,13 +102,15 @@ class Schedule:
                 operations.task_place(n),
                 operations.place(n) is Place.KERNEL,
                 operations[n].role == "gather",
+                pipeline,
             )
-            for n, start, stop in zip(numbers, bounds, bounds[1:], strict=False)
+            for n, pipeline, start, stop in zip(numbers, joined, bounds, bounds[1:], strict=False)
         ]
         made = self._makers >= 0
         solo = alone[self._slots] | np.repeat(
             [operations.place(n) is Place.ISOLATED for n in numbers], sizes
         ).astype(bool)
+        solo &= np.repeat(np.array(joined, np.intp), sizes) < 0
         unit_of, chain_of, stages = fuse(
             stretches, readers[made], self._makers[made], solo, workers
         )
@@ -132,6 +140,14 @@ class Schedule:
                 members, stages, self._firsts, self._firsts[1:], strict=False
             )
         ]
+        for number, pipeline, start, stop in zip(numbers, joined, bounds, bounds[1:], strict=False):
+            chain = self.chains[chain_of[start]]
+            if pipeline >= 0 and not chain.piped:
+                chain.piped, chain.place = True, operations.pipeline_place(chain.operations)
+                chain.live = any(map(operations.is_live, chain.operations))
+                chain.fruitless = all(operations[n].gives_stream for n in chain.operations)
+            if operations[number].gives_stream:
+                chain.early |= bool(kept[self._slots[start:stop]].any())
         self.totals = dict(zip(numbers, sizes.tolist(), strict=True))
         self._line_up(np.flatnonzero(self._missing == 0))
 

@@ -128,7 +128,7 @@ class Packer:
                 _LOADS.update(kinds)
         except Exception:
             copy = copy_around_shared(value)
-            return Shared(copy, _same if copy is value else copy_around_shared)
+            return Shared(copy, same if copy is value else copy_around_shared)
         return packed
 
     def keep(self, made: Pickled) -> Packed:
@@ -171,5 +171,5 @@ class Packer:
 _LOADS: "weakref.WeakSet[type]" = weakref.WeakSet()
 
 
-def _same(value: Any) -> Any:
+def same(value: Any) -> Any:
     return value

@@ -1,5 +1,6 @@
 """Failures that change what runs next: tracing a crash to its step, and giving up on a node."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 
@@ -10,6 +11,7 @@ from jupyflow.engine.batch import HOPELESS
 from jupyflow.engine.books import Books, Origin
 from jupyflow.engine.lanes import Crash
 from jupyflow.engine.schedule import Chain, Cut
+from jupyflow.graph.ports import name_of
 from jupyflow.planning.planner import Plan
 from jupyflow.planning.slots import Marker, Status
 
@@ -27,18 +29,32 @@ class Setbacks:
     def narrow_down(self, cut: Cut, crash: Crash) -> None:
         """After a crash, run the batch's steps in smaller batches, until one is alone with it."""
         books, slot, number = self._books, int(cut.slots[0]), int(cut.operations[0])
-        if len(cut.slots) > 1:
+        one_pipeline = cut.chain.piped and len(cut.units) == 1
+        if one_pipeline:
+            step = self._culprit(cut, crash)
+            slot, number = int(cut.slots[step]), int(cut.operations[step])
+        if len(cut.slots) > 1 and not one_pipeline:
             self.caps[cut.slots] = max(1, len(cut.units) // 8)
             self.alone[cut.slots] = len(cut.units) == 1
         elif not crash.certain:
-            self.caps[slot] = 1
+            self.caps[cut.slots] = 1
             self._suspects.append(slot)
         else:
             self._crashes[slot] += 1
             if self._crashes[slot] > books.operations[number].options.retries:
-                books.mark(slot, Marker.FAILED)
+                books.mark(cut.slots, Marker.FAILED)
                 books.faults[slot], books.origin[slot] = crash.fault, Origin.WORKER
                 books.failures[number] += 1
+
+    def _culprit(self, cut: Cut, crash: Crash) -> int:
+        """Find the block that a dying process was in, or else the first that was to be isolated."""
+        nodes = [self._books.operations[number].node for number in cut.operations.tolist()]
+        names = [node.ports and name_of(node.ports.func) for node in nodes]
+        for name in re.findall(r'^ +File ".*", line \d+ in <?(\w+)', crash.fault.traceback, re.M):
+            if name in names:
+                return names.index(name)
+        apart = [node.options.isolate or node.options.timeout is not None for node in nodes]
+        return int(np.argmax(apart))
 
     def in_doubt(self) -> bool:
         """Tell whether batches must run one at a time, to see which of them kills its process."""

@@ -1,4 +1,4 @@
-"""Running the steps of one batch, in whichever process and thread.
+"""Running the steps of one batch, one after another.
 
 A step of a few microseconds cannot pay for much. So one that takes a number and gives a number is
 called straight from the loop, and all that is watched (outside state, output, the clock) is looked
@@ -7,7 +7,7 @@ at every few milliseconds. An operation's first step, and any slow one, is looke
 
 import contextlib
 import faulthandler
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from time import perf_counter
 from types import GeneratorType
 from typing import Any
@@ -35,18 +35,24 @@ _OUTPUT = 64_000_000  # bytes of results after which a task hands back its other
 UNSENDABLE = "its result cannot be sent between processes"
 
 
-def run_batch(program: Program, batch: Batch) -> Outcome:
-    with program.turns.take(alone=batch.seeds):
-        if program.stopping.is_set():
-            return Outcome()
-        task = _Task(program, batch)
-        try:
-            return task.run()
-        finally:
-            task.let_go()
+class GaveGenerator(Exception):
+    """A step of the operation that it names gave a stream, which the plan did not foresee."""
 
 
-class _Task:
+@contextlib.contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """End a worker after some time. The timer needs no lock, so it also ends compiled code."""
+    if seconds is None or capture.native_log is None:
+        yield
+        return
+    faulthandler.dump_traceback_later(seconds, exit=True, file=capture.native_log)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+class Task:
     def __init__(self, program: Program, batch: Batch) -> None:
         self.began = perf_counter()
         self.program, self.batch = program, batch
@@ -97,7 +103,8 @@ class _Task:
         self.figures = Figures(program.remote, plots, not batch.local.isdisjoint(self.present))
         if batch.tracing is not None and self.tracker is not None:
             self.recorder = Recorder(program, batch, self.tracker, self.packer, outcome)
-        with self.tracker or contextlib.nullcontext(), self.output, self.generators, self.figures:
+        tracking = self.tracker or contextlib.nullcontext()
+        with tracking, self.output.serving(), self.generators.serving(), self.figures:
             self.variables = watching.Variables(
                 {o: r for o, r in reaches.items() if o not in batch.local},
                 # In a worker, an earlier row may come after the one that made a change.
@@ -110,6 +117,8 @@ class _Task:
                 self._steps()
             except KeyboardInterrupt:
                 outcome.interrupted = True
+            except GaveGenerator as found:
+                (outcome.generating,) = found.args
             self.calling = False
             del self.clock[len(self.registers) - self.base + 1 :]
             ended = perf_counter()
@@ -219,16 +228,14 @@ class _Task:
             pairs = zip(routine.keywords, args[cut:], strict=True)
             kwargs = {name: value for name, value in pairs if value is not Marker.OMITTED}
             del args[cut:]
-        if routine.timeout is not None and capture.native_log is not None:
-            # This timer needs no lock, so it also ends compiled code that never returns.
-            faulthandler.dump_traceback_later(routine.timeout, exit=True, file=capture.native_log)
         self.calling, self.called_at = True, perf_counter()
         try:
-            return routine.func(*args, **kwargs)
+            if routine.timeout is None:
+                return routine.func(*args, **kwargs)
+            with time_limit(routine.timeout):
+                return routine.func(*args, **kwargs)
         finally:
             self.calling = False
-            if routine.timeout is not None:
-                faulthandler.cancel_dump_traceback_later()
 
     def _failed(self, error: BaseException) -> Marker:
         self.calling = False
@@ -242,7 +249,9 @@ class _Task:
         if type(value) is Row:
             outcome.notes[step], value = dict(value.annotations), value.value
         if type(value) is GeneratorType:
-            value = self._failed(TypeError("It gave a generator. Return a list of the items."))
+            if self.program.routines[operation].role == "call":
+                raise GaveGenerator(operation)
+            value = self._failed(TypeError("It is a generator. To give a stream: streams=(...)"))
         packed = value
         if type(value) is Marker:
             outcome.markers[step] = value
@@ -258,12 +267,14 @@ class _Task:
         if self.recorder is not None:
             if operation not in self.quick:
                 self._read_native(step)
-            log = self.output.text(step) if step in self.output else ""
-            self.recorder.record(
-                step, operation, value, packed, log, self.clock[-1] - self.called_at
-            )
+            self._record(step, operation, value, packed)
         unread = not self.readers[self.base + step] and type(value) not in SMALL
         self.registers.append(None if unread and type(value) is not Marker else value)
+
+    def _record(self, step: int, operation: int, value: Any, packed: Any) -> None:
+        assert self.recorder is not None
+        log = self.output.text(step) if step in self.output else ""
+        self.recorder.record(step, operation, value, packed, log, self.clock[-1] - self.called_at)
 
     def _packed(self, operation: int, value: Any) -> Any:
         packed = self.packer.pack(value)

@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import functools
 import importlib
 import linecache
 import math
@@ -24,8 +25,9 @@ from jupyflow.cache.styles import adopt_settings
 from jupyflow.engine import capture
 from jupyflow.engine.batch import Outcome, Routine
 from jupyflow.engine.program import Program
+from jupyflow.engine.running import run_batch
 from jupyflow.engine.shipping import ship, unship
-from jupyflow.engine.task import UNSENDABLE, run_batch
+from jupyflow.engine.task import UNSENDABLE
 from jupyflow.graph.origins import is_user_module
 
 THREAD_LIMITS = (
@@ -33,6 +35,7 @@ THREAD_LIMITS = (
     *("NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
 )
 _OWN_VARIABLES = (*THREAD_LIMITS, "MPLBACKEND", "DASK_", "MALLOC_", "PYTHONHASHSEED")
+ORDERS = "orders"  # the file in a run's folder from which workers read them
 in_worker = False
 
 
@@ -93,6 +96,7 @@ class Unloadable:
 
 
 _programs: dict[str, tuple[Program, list[type], Parcel]] = {}
+_orders: dict[str, bytes] = {}  # by token, where the kernel's folder cannot be read
 _own_filters = list(warnings.filters)
 _imported: set[str] = set()
 _lock = threading.Lock()
@@ -132,7 +136,20 @@ def _install(parcel: Parcel) -> None:
     adopt_settings(code.style)
     _set_filters(parcel.filters)
     program = Program(code.routines, parcel.folder, parcel.store, remote=True)
+    program.mail = functools.partial(_orders_for, parcel.token, parcel.folder)
     _programs[parcel.token] = program, classes, parcel
+
+
+def _orders_for(token: str, folder: str | None) -> bytes | None:
+    with contextlib.suppress(OSError):
+        if folder is not None:
+            with open(os.path.join(folder, ORDERS), "rb") as file:
+                return file.read()
+    return _orders.get(token)
+
+
+def post(token: str, orders: bytes) -> None:
+    _orders[token] = orders
 
 
 def _set_filters(filters: list[Any]) -> None:
@@ -165,8 +182,9 @@ def _shipped(outcome: Outcome, operations: Any, known: set[type]) -> bytes:
 
 def forget(token: str | None) -> None:
     """Stop a program's tasks at their next step, and let go of it."""
+    _orders.pop(token or "", None)
     if (found := _programs.pop(token or "", None)) is not None:
-        found[0].stopping.set()
+        found[0].halt()
         found[0].clear()
         if not _programs:
             _set_filters(_own_filters)

@@ -6,7 +6,7 @@ import numbers
 import os
 import re
 import typing
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import Parameter
 from types import UnionType
@@ -16,7 +16,9 @@ import numpy as np
 import pandas as pd
 
 from jupyflow.data.errors import GraphError, listing, suggestion
+from jupyflow.data.row import Row
 from jupyflow.graph.declaration import declaration_of
+from jupyflow.graph.yielding import is_generator_function, plain_function, returns_generator
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -98,14 +100,61 @@ class Ports:
 
     @functools.cached_property
     def outputs(self) -> tuple[str, ...]:
+        """The names of its outputs, the streams first."""
         declared = declaration_of(self.func).outputs
-        return declared or tuple(getattr(self._resolved(self.returns), "_fields", ()))
+        fields = getattr(self._resolved(self.returns), "_fields", ())
+        return (*self.streams, *(declared or fields))
+
+    @property
+    def streams(self) -> tuple[str, ...]:
+        return declaration_of(self.func).streams
+
+    @property
+    def generates(self) -> bool:
+        """Whether it is a generator function, or is declared to be like one."""
+        declared = declaration_of(self.func)
+        return is_generator_function(self.func) or declared.live or bool(declared.streams)
+
+    def _wraps_generator(self) -> bool:
+        return is_generator_function(inspect.unwrap(self.func))
+
+    def takes_whole(self, streams: Collection[str]) -> bool:
+        """Tell whether it gets the streams wired to these parameters, and not their items."""
+        taken = [kind for name in streams for kind in _members(self._stream_type(name))]
+        annotated = any(_origin(kind) in (*_STREAMS, Iterable) for kind in taken)
+        return self.generates or annotated or self._wraps_generator()
+
+    def takes_rows(self, name: str) -> bool:
+        """Tell whether a parameter asks for items with their annotations."""
+        return any(
+            typing.get_args(kind)[:1] == (Row,) for kind in _members(self._stream_type(name))
+        )
+
+    def _stream_type(self, name: str) -> Any:
+        """Give a parameter's type, also where `*streams` or `**streams` takes it."""
+        if name in (self.parameters or {}):
+            return self.type_taken(name)
+        rest = self._of_kind(Parameter.VAR_POSITIONAL)
+        if not (rest and re.fullmatch(rf"{rest[0]}\d+", name)):
+            rest = self._of_kind(Parameter.VAR_KEYWORD)
+        return self.type_taken(rest[0]) if rest else Any
+
+    def gives_stream(self, given_stream: bool) -> bool:
+        """Tell whether it plainly gives a stream. One annotated `T | Stream[T]` does if given one."""
+        promised = [_origin(kind) in _STREAMS for kind in _members(self._resolved(self.returns))]
+        if given_stream:
+            sure = any(promised) or self._wraps_generator()
+        else:  # a decorator may have made a list or a context manager of it
+            sure = all(promised) and not hasattr(self.func, "__wrapped__")
+        return sure or self.generates or returns_generator(self.func)
 
     def type_taken(self, name: str) -> Any:
         parameter = (self.parameters or {}).get(name)
         return Any if parameter is None else self._resolved(parameter.annotation)
 
     def type_given(self, port: str | None) -> Any:
+        if self.generates:
+            return Any
         whole = self._resolved(self.returns)
         if port is None or self.outputs == (port,):
             return whole if port is None else Any
@@ -120,12 +169,26 @@ class Ports:
         holder: Any = lambda: None  # noqa: E731
         holder.__annotations__ = {"type": annotation}
         try:
-            namespace = getattr(inspect.unwrap(self.func), "__globals__", {})
+            namespace = getattr(inspect.unwrap(plain_function(self.func)), "__globals__", {})
             return typing.get_type_hints(holder, namespace)["type"]
         except Exception:  # a name that only a type checker imports
             return Any
 
 
+def _origin(annotation: Any) -> Any:
+    return typing.get_origin(annotation) or annotation
+
+
+def _members(annotation: Any) -> list[Any]:
+    """List the types that an annotation allows."""
+    if _origin(annotation) is typing.Annotated:
+        return _members(typing.get_args(annotation)[0])
+    if typing.get_origin(annotation) in (typing.Union, UnionType):
+        return [kind for part in typing.get_args(annotation) for kind in _members(part)]
+    return [annotation]
+
+
+_STREAMS = (Iterator, Generator)
 _FAMILIES: Sequence[tuple[str, Any]] = (
     ("text", (str, os.PathLike)),
     ("number", (numbers.Number, np.number, np.bool_)),
@@ -140,16 +203,14 @@ _LENIENT |= {("frame", "array")}
 
 
 def _families(annotation: Any) -> set[str | None]:
-    origin = typing.get_origin(annotation)
-    if origin is typing.Annotated:
-        return _families(typing.get_args(annotation)[0])
-    if origin in (typing.Union, UnionType):
-        parts = [part for part in typing.get_args(annotation) if part is not type(None)]
-        return set().union(*map(_families, parts))
-    kind = origin or annotation
-    if not isinstance(kind, type):
-        return {None}
-    return {next((name for name, kinds in _FAMILIES if issubclass(kind, kinds)), None)}
+    found = [_origin(kind) for kind in _members(annotation) if kind is not type(None)]
+    return {
+        next(
+            (n for n, kinds in _FAMILIES if isinstance(kind, type) and issubclass(kind, kinds)),
+            None,
+        )
+        for kind in found
+    } or {None}
 
 
 def can_fit(given: Any, taken: Any) -> bool:

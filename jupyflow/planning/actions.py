@@ -74,6 +74,14 @@ class Pieces:
 
 def split(value: Any, key: str) -> Pieces:
     labels, values = _elements(value, key)
+    notes = None
+    if isinstance(values, list) and any(type(item) is Row for item in values):
+        notes = [dict(item.annotations) if type(item) is Row else {} for item in values]
+        values = [item.value if type(item) is Row else item for item in values]
+    return Pieces(split_of(len(values), labels, notes, key), values)
+
+
+def split_of(count: int, labels: Any, notes: Any, key: str) -> Split:
     if labels is not None:
         column = Column.of(labels)
         labels = column.tolist()
@@ -84,11 +92,7 @@ def split(value: Any, key: str) -> Pieces:
                 if same
             )
             raise ValueError(f"Two pieces would have #{key}={twice}.")
-    notes = None
-    if isinstance(values, list) and any(type(item) is Row for item in values):
-        notes = [dict(item.annotations) if type(item) is Row else {} for item in values]
-        values = [item.value if type(item) is Row else item for item in values]
-    return Pieces(Split(len(values), labels, notes), values)
+    return Split(count, labels, notes)
 
 
 def _elements(value: Any, key: str) -> tuple[Any, Any]:

@@ -13,9 +13,10 @@ from jupyflow.data.spelling import Annotation
 from jupyflow.graph.arguments import Expr, Wire
 from jupyflow.graph.node import Node
 from jupyflow.planning.expressions import evaluate, waiting_for
-from jupyflow.planning.layout import FAILED, Layout, any_unknown
+from jupyflow.planning.layout import FAILED, OPEN, PENDING, Layout, any_unknown
 from jupyflow.planning.lines import Sheet, find_lines, join_columns
 from jupyflow.planning.scene import Scene
+from jupyflow.planning.slots import Status
 from jupyflow.planning.sources import cells_of, column_of, length_of
 from jupyflow.planning.steps import Planned, same_rows
 from jupyflow.planning.uniqueness import unique
@@ -77,6 +78,15 @@ def _added(node: Node, layout: Layout, columns: Mapping[str, Column], replace: b
     kept = layout.without(taken, "")
     layout = layout.adding(columns).but(sweeps=kept.sweeps, pins=kept.pins)
     return unique(layout, node.name) if set(taken) & set(layout.keys) else layout
+
+
+def with_step_notes(scene: Scene, node: Node, layout: Layout) -> Layout:
+    """Add what the rows' steps returned in a `Row`, and leave the others' annotations open."""
+    status = scene.status_of(layout)
+    waiting = (status == Status.TODO) | (layout.state == PENDING)
+    layout = layout.but(doubt=layout.doubt | waiting * np.int8(OPEN), extensible=True)
+    rows = np.flatnonzero(status == Status.DONE)
+    return with_notes(node, layout, rows, scene.slots.notes[layout.slots[rows]].tolist())
 
 
 def with_notes(

@@ -12,16 +12,15 @@ from jupyflow.data.errors import MatchError
 from jupyflow.data.hashing import hash_text, mix
 from jupyflow.graph.arguments import Expr, Sweep, Wire
 from jupyflow.graph.node import Node
-from jupyflow.planning import actions
-from jupyflow.planning.annotating import with_notes
+from jupyflow.planning.annotating import with_step_notes
 from jupyflow.planning.carrying import carried
 from jupyflow.planning.expressions import evaluate, step_seeds, waiting_for
 from jupyflow.planning.layout import OPEN, PENDING, Layout, Undecided
 from jupyflow.planning.pairing import Pairing
 from jupyflow.planning.scene import Scene, Unfinished
 from jupyflow.planning.seeding import Seeded, is_generator
-from jupyflow.planning.slots import Status
 from jupyflow.planning.steps import Operation, Planned, Steps, mask_of, same_rows
+from jupyflow.planning.streaming import operation_for, own_piping
 from jupyflow.planning.sweeps import Entries, entries_of, multiplied
 from jupyflow.planning.zipping import Zipped, zip_groups
 
@@ -48,20 +47,6 @@ def plan_call(scene: Scene, node: Node) -> Planned:
         left_out,
         partners=call.partners(),
     )
-
-
-def plan_port(scene: Scene, node: Node, port: str) -> Planned:
-    """Plan one of a node's named outputs."""
-    assert node.ports is not None
-    whole = scene.layout(Wire(node.id))
-    if node.options.bypass:
-        return Planned(whole, same_rows(Wire(node.id)))
-    fixed = {"name": port, "outputs": node.ports.outputs}
-    operation = scene.once(
-        node, ("port", port), lambda: Operation(node, "relay", actions.port, (), fixed)
-    )
-    layout, steps = scene.steps(operation, whole, [whole.slots])
-    return Planned(layout, same_rows(Wire(node.id)), [steps])
 
 
 class _Call:
@@ -151,16 +136,14 @@ class _Call:
             if is_generator(value):
                 self._seed(name, [value], np.zeros(len(self.layout), np.intp))
         positional = list(self.arguments)[: len(node.positional)]
-        operation = scene.once(node, "call", lambda: self._operation(positional))
+        operation = operation_for(scene, node, "call", lambda: self._operation(positional))
         slots = {**operation.constants, **self.given}
         inputs: list[Any] = [slots[name] for name in (*positional, *operation.keywords)]
         layout, steps = scene.steps(operation, self.layout, inputs)
-        if operation.reach.returns_row or node.id in scene.annotating:
-            status = scene.status_of(layout)
-            waiting = (status == Status.TODO) | (layout.state == PENDING)
-            layout = layout.but(doubt=layout.doubt | waiting * np.int8(OPEN), extensible=True)
-            rows = np.flatnonzero(status == Status.DONE)
-            layout = with_notes(node, layout, rows, scene.slots.notes[layout.slots[rows]].tolist())
+        if operation.reach.returns_row:
+            scene.annotating.add(node.id)
+        if node.id in scene.annotating and not operation.gives_stream:
+            layout = with_step_notes(scene, node, layout)
         return layout, steps
 
     def waiting(self) -> Planned:
@@ -184,7 +167,8 @@ class _Call:
         )
         parameters = [*rest.values(), *self.parameters]
         func = self.node.ports.func
-        return Operation(self.node, "call", func, keywords, fixed, parameters, constants)
+        piping = own_piping(self.scene, self.node, (*positional, *keywords))
+        return Operation(self.node, "call", func, keywords, fixed, parameters, constants, piping)
 
     def needs(self, mask: Mask) -> list[tuple[Wire, Mask]]:
         if self.origin is not None:

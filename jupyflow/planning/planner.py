@@ -15,7 +15,17 @@ from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggesti
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
-from jupyflow.planning import annotating, calls, grouping, reshaping, selecting, sources, writing
+from jupyflow.graph.streaming import Streaming
+from jupyflow.planning import (
+    annotating,
+    calls,
+    grouping,
+    reshaping,
+    selecting,
+    sources,
+    streaming,
+    writing,
+)
 from jupyflow.planning.joining import segments
 from jupyflow.planning.layout import FAILED, MAY_GO, OPEN, PENDING, Undecided
 from jupyflow.planning.scene import Scene
@@ -27,6 +37,8 @@ _VERBS: Mapping[str, Callable[[Scene, Node], Planned]] = {
     "call": calls.plan_call,
     "where": selecting.plan_where,
     "filter": selecting.plan_filter,
+    "take": streaming.plan_items,
+    "collect": streaming.plan_items,
     "head": selecting.plan_head,
     "top": selecting.plan_top,
     "annotate": annotating.plan_annotate,
@@ -46,6 +58,7 @@ class Plan:
     run: Indices  # the slots whose steps must have run, though nothing reads them
     awaited: Mapping[Wire, Mask]  # the pending rows that the results rest on
     settled: bool  # whether the results' rows are all known, unless a step fails
+    results: Mapping[Wire, Wire]  # where each target's values are: a stream's are lists
 
     def steps(self) -> Iterator[Steps]:
         for planned in self.parts.values():
@@ -65,39 +78,49 @@ class Planner:
         self.targets = targets
         self.scene = Scene(graph, {**graph.params, **params}, strict)
         self.nodes = graph.upstream(wire.node for wire in targets)
-        self._ports: dict[int, list[str]] = {}
-        for wire in dict.fromkeys([*targets, *(w for node in self.nodes for w in node.wires())]):
-            if wire.port is not None:
-                self._ports.setdefault(wire.node, []).append(wire.port)
         for node in self.nodes:
             _check_finished(node)
             self.scene.sources.append((node.name, sources.sheets_read_by(self.scene, node)))
+        self.find_streams()
+
+    def find_streams(self, *generating: Node) -> None:
+        """Work out which wires are streams, and again when nodes turn out to give generators."""
+        scene = self.scene
+        scene.generating.update(node.id for node in generating)
+        scene.streaming = Streaming(self.nodes, scene.generating)
+        self._results = {wire: streaming.listed(scene, wire, shown=True) for wire in self.targets}
+        # Sources come first, so that `write` knows all of them.
+        first = sorted(self.nodes, key=lambda node: _VERBS[node.verb] is not sources.plan_source)
+        self._planned = [streaming.with_values(scene, node) for node in first]
+        self._ports: dict[int, list[str]] = {}
+        read = [wire for node in (*self.nodes, *self._planned) for wire in node.wires()]
+        for wire in dict.fromkeys([*self.targets, *read, *self._results.values()]):
+            if wire.port is not None:
+                self._ports.setdefault(wire.node, []).append(wire.port)
 
     def plan(self, final: bool = False, everything: bool = False) -> Plan:
         """Plan as far as is known. `everything` asks for all rows, not just the results' own."""
         scene = self.scene
         scene.final, scene.hoping, scene.written = final, False, {}
         parts: dict[Wire, Planned] = {}
-        # Sources come first, so that `write` knows all of them.
-        for node in sorted(
-            self.nodes, key=lambda node: _VERBS[node.verb] is not sources.plan_source
-        ):
+        for node in self._planned:
+            verb = _VERBS[node.verb]
+            if node.verb == "filter" and node.id in scene.streaming.kinds:
+                verb = streaming.plan_items
             for port in (None, *self._ports.get(node.id, ())):
                 try:
-                    planned = (
-                        calls.plan_port(scene, node, port)
-                        if port
-                        else _VERBS[node.verb](scene, node)
-                    )
+                    planned = streaming.plan_port(scene, node, port) if port else verb(scene, node)
                 except Undecided:
                     planned = Planned(None, no_needs)
                 parts[Wire(node.id, port)] = planned
                 scene.layouts[Wire(node.id, port)] = planned.layout
-        targets = list(parts) if everything else self.targets
-        plan = _Demand(scene, parts, targets).plan()
+        targets = list(self._results.values())
+        if everything:
+            targets = [wire for wire in parts if wire not in scene.streaming.wires]
+        plan = _Demand(scene, parts, targets).plan(self._results)
         if any(planned.may_need for planned in parts.values()):
             whole = {w: replace(p, needs=p.may_need or p.needs) for w, p in parts.items()}
-            later = _Demand(scene, whole, targets).plan()
+            later = _Demand(scene, whole, targets).plan(self._results)
             plan = replace(plan, kept=np.append(plan.kept, _spare(scene.slots, plan, later)))
         return plan
 
@@ -151,9 +174,9 @@ class _Demand:
         for wire, planned in reversed(list(parts.items())):
             self._follow(wire, planned)
 
-    def plan(self) -> Plan:
+    def plan(self, results: Mapping[Wire, Wire]) -> Plan:
         kept, run = np.concatenate(self.kept), np.concatenate(self.run)
-        return Plan(self.parts, kept, run, self.awaited, self.settled)
+        return Plan(self.parts, kept, run, self.awaited, self.settled, results)
 
     def _need(self, wire: Wire, rows: Mask | None, keep: bool) -> None:
         layout = self.parts[wire].layout

@@ -16,6 +16,7 @@ from jupyflow.planning.layout import HOLLOW, MAY_GO, OPEN, PENDING, Groups, Layo
 from jupyflow.planning.scene import Scene
 from jupyflow.planning.slots import Split, Status
 from jupyflow.planning.steps import Operation, Planned, mask_of, taken_from
+from jupyflow.planning.streaming import operation_for, own_piping
 from jupyflow.planning.uniqueness import unique
 
 
@@ -24,8 +25,12 @@ def plan_split(scene: Scene, node: Node) -> Planned:
     (wire,), key = node.args, bare(scene.settings(node)["key"])
     given = scene.layout(wire)
     _check_new_key(node, key, [given])
-    operation = scene.once(
-        node, "split", lambda: Operation(node, "split", actions.split, (), {"key": key})
+    piping = own_piping(scene, node)
+    operation = operation_for(
+        scene,
+        node,
+        "split",
+        lambda: Operation(node, "split", actions.split, (), {"key": key}, piping=piping),
     )
     parents, steps = scene.steps(operation, given, [given.slots])
     done = scene.status_of(parents) == Status.DONE

@@ -12,6 +12,7 @@ from jupyflow.data.hashing import Hashes, mix
 from jupyflow.graph.arguments import Param, Wire, replacing
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
+from jupyflow.graph.streaming import Streaming
 from jupyflow.planning.layout import FAILED, MAY_GO, OPEN, PENDING, Layout, Undecided
 from jupyflow.planning.slots import Slots, Status
 from jupyflow.planning.steps import Operation, Steps
@@ -35,7 +36,9 @@ class Scene:
         self.sources: list[tuple[str, Sequence[Path]]] = []  # the files that the run reads
         self.written: dict[int, Any] = {}  # by node: the paths that it will write
         self.entries: dict[object, dict[Hashable, Any]] = {}  # of each sweep, for each use
-        self.annotating: set[int] = set()  # nodes whose steps were seen to return a Row
+        self.annotating: set[int] = set()  # nodes whose steps may return a Row
+        self.generating: set[int] = set()  # those that gave a generator, unforeseen
+        self.streaming = Streaming(())
         self.abandoned: set[int] = set()  # nodes that were stopped for failing every time
         self._once: dict[Hashable, Any] = {}
 

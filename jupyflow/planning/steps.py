@@ -14,6 +14,7 @@ from jupyflow.graph.arguments import Wire
 from jupyflow.graph.node import Node, Options
 from jupyflow.graph.reach import Reach, reach
 from jupyflow.planning.layout import Layout
+from jupyflow.planning.piping import Piping
 
 # "call" is a function of the user's, and "decide" one whose result the planner reads. "split"
 # gives pieces. A "relay" only passes a value or a part of it on, and "gather" makes a group.
@@ -33,11 +34,16 @@ class Operation:
     fixed: Mapping[str, Any] = field(default_factory=dict)  # values that no step can change
     parameters: Sequence[Any] = ()  # the values of those that come through slots
     constants: Mapping[str, int] = field(default_factory=dict)  # the slots that all steps read
+    piping: Piping | None = None
 
     @property
     def counted(self) -> bool:
         """Whether users see its calls as steps."""
         return self.role not in ("relay", "gather")
+
+    @property
+    def gives_stream(self) -> bool:
+        return self.piping is not None and self.piping.gives_stream
 
     @property
     def options(self) -> Options:

@@ -19,6 +19,7 @@ from jupyflow.planning.layout import MAY_GO, PENDING, Undecided, any_unknown
 from jupyflow.planning.patterns import check_pattern, fill_paths
 from jupyflow.planning.scene import Scene
 from jupyflow.planning.steps import Operation, Planned
+from jupyflow.planning.streaming import operation_for, own_piping
 
 
 def plan_write(scene: Scene, node: Node) -> Planned:
@@ -51,7 +52,14 @@ def plan_write(scene: Scene, node: Node) -> Planned:
     )
     targets.check(scene.written[node.id])
     fixed = {"writer": settings["writer"]}
-    operation = scene.once(node, "write", lambda: Operation(node, "call", actions.write, (), fixed))
+    is_ours = str(getattr(fixed["writer"], "__module__", "")).startswith("jupyflow.")
+    piping = own_piping(scene, node, form="as is" if is_ours else "bare")
+    operation = operation_for(
+        scene,
+        node,
+        "write",
+        lambda: Operation(node, "call", actions.write, (), fixed, piping=piping),
+    )
     layout, steps = scene.steps(operation, layout, [layout.slots, slots])
     return Planned(layout, lambda mask: [(wire, mask)], [steps])
 

@@ -1,0 +1,1 @@
+"""Pipes between generators: running the steps that streams join, as one task."""
