@@ -1,0 +1,43 @@
+"""The limits of parameters, as types for the editor's forms and as checks for calls."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Annotated, Any, TypeAlias, get_args
+
+from annotated_types import Ge, Gt
+
+import jupyflow as jf
+from jupyflow.messages import listing, suggestion
+
+Positive: TypeAlias = Annotated[float, Gt(0)]
+NonNegative: TypeAlias = Annotated[float, Ge(0)]
+Count: TypeAlias = Annotated[int, Ge(1)]
+Natural: TypeAlias = Annotated[int, Ge(0)]
+
+
+def check_positive(**values: object) -> None:
+    """Refuse what is neither None nor a number above zero."""
+    for name, value in values.items():
+        if value is not None and not (isinstance(value, Real) and float(value) > 0):
+            raise jf.InputError(f"{name} must be a number above 0, but is {value!r}.")
+
+
+def check_whole(least: int, /, **values: object) -> None:
+    """Refuse what is neither None nor a whole number of at least this size."""
+    for name, value in values.items():
+        if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+            raise jf.InputError(f"{name} must be a whole number from {least} up, but is {value!r}.")
+
+
+def check_choice(name: str, value: object, choices: Any) -> None:
+    """Refuse what a `Literal` does not list."""
+    if value not in get_args(choices):
+        raise unknown(name, value, get_args(choices))
+
+
+def unknown(what: str, name: object, choices: Sequence[str]) -> jf.InputError:
+    """Give the error for a name that is not among those there are."""
+    return jf.InputError(
+        f"There is no {what} {name!r}.{suggestion(str(name), choices)}\n"
+        f"There are: {listing(map(repr, choices), 40)}"
+    )
