@@ -8,7 +8,7 @@
 from jupyflow.data.header import header_for
 from jupyflow.data.plate_maps import read_plate_map
 from jupyflow.data.sheets import read_sheet
-from jupyflow.data.spelling import as_annotation, meaning, natural_key
+from jupyflow.data.spelling import as_annotation, meaning, natural_key, typed
 from jupyflow.data.wells import PLATES, row_letters, spelt_well, well_at, well_position
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "read_sheet",
     "row_letters",
     "spelt_well",
+    "typed",
     "well_at",
     "well_position",
 ]

@@ -16,6 +16,7 @@ Cells: TypeAlias = list[Any]
 _SAMPLE = 100  # rows with something in them
 _NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+(?:[eE][-+][0-9]+)?")
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
+_UNIT = re.compile(r"-?|\(.*\)|\[.*\]")
 _CODE = re.compile(r"[A-Za-z]{1,2}[0-9]+")  # such as a well
 
 
@@ -152,6 +153,7 @@ def second_header(rows: Sequence[Cells], top: int) -> int | None:
     sample = _sample(rows, top + 1, _SAMPLE)
     places = list(sample)
     suspects = [i for i in places[:1] if sample[i][0] == "" and stripped(rows[top])[0] != ""]
+    suspects += [i for i in places[:1] if all(_UNIT.fullmatch(str(cell)) for cell in sample[i])]
     suspects += [i for before, i in pairwise([top, *places]) if i > before + 1][:1]
     for i in suspects:
         kinds = [_kind(cell) if cell != "" else "" for cell in sample[i]]

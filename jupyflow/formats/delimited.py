@@ -21,9 +21,12 @@ def write_delimited(
     """Write columns of cells. The `marked` headers are put in quotes."""
     separator = "\t" if path.suffix == ".tsv" else ","
     header = [_text(name, name in marked) for name in columns]
-    lines = map(separator.join, zip(*map(_texts, columns.values()), strict=True))
+    texts = list(map(_texts, columns.values()))
+    lines = map(separator.join, zip(*texts, strict=True))
+    # Without a byte-order mark, Excel garbles every letter beyond ASCII in a CSV file.
+    plain = separator != "," or all(all(map(str.isascii, cells)) for cells in (header, *texts))
     try:
-        with path.open("w", encoding="utf-8", newline="") as file:
+        with path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as file:
             file.write(separator.join(header) + "\n")
             # Readers skip a line with nothing on it.
             file.writelines(f"{line}\n" if line.strip(" ") else f'"{line}"\n' for line in lines)

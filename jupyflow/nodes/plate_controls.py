@@ -44,7 +44,7 @@ class Controls:
         """Find the wells with a label and a value. Each plate must have some."""
         frame = plates.frame
         labels, values = frame[column_in(frame, controls)], numbers_in(frame, column)
-        lines = np.flatnonzero(equal_to(labels, [label]))
+        lines = np.flatnonzero(equal_to(labels, [label], any_case=True))
         lines = lines[~np.isnan(values[lines])]
         counts = np.bincount(plates.codes[lines], minlength=plates.count)
         for plate in np.flatnonzero(counts < least)[:1] if len(values) else ():

@@ -111,7 +111,7 @@ def well_name(well: str | int, column: str | int | None = None) -> str:
     """
     position = well_position(well) if column is None else well_at(well, column)
     if position is None:
-        given = repr(well) if column is None else f"Row {well!r}, column {column!r}"
+        given = f"'{well}'" if column is None else f"Row {well}, column {column}"
         raise jf.InputError(f"{given} is no well, such as B03. Rows and columns count from 1.")
     return spelt_well(position)
 
@@ -319,7 +319,7 @@ def hits(
     lines = np.flatnonzero(margins > 0)
     if leave_out is not None:
         labels = leave_out if isinstance(leave_out, list | tuple) else [leave_out]
-        lines = lines[~equal_to(frame[column_in(frame, controls)], labels)[lines]]
+        lines = lines[~equal_to(frame[column_in(frame, controls)], labels, any_case=True)[lines]]
     return renumbered(frame.take(lines[np.argsort(-margins[lines], kind="stable")]))
 
 
@@ -360,8 +360,8 @@ def fit_dose_response(
     -------
     pandas.DataFrame
         A line for each curve: `ec50`, its 95% confidence interval from `ec50_low` to `ec50_high`,
-        `hill`, `bottom`, `top`, `r2`, `n` and `note`. With "too few doses", "no response" (no
-        better than a level line, by an F-test at 5%) or "does not level off", the numbers are blank.
+        `hill`, `bottom`, `top`, `r2`, `n` and `note`. The numbers are blank with "too few doses",
+        "does not level off" or "no response" (no better than a level line, by an F-test at 5%).
         "outside the doses" marks an `ec50` that is extrapolated.
 
     Examples

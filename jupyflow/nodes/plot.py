@@ -175,6 +175,7 @@ def histogram(
     finite = values[np.isfinite(values)]
     ends = (finite.min(), finite.max()) if finite.size else (0, 1)
     axes = style.new_axes(column, "count", title)
+    axes.yaxis.get_major_locator().set_params(integer=True)
     handles = []
     parts = [values[lines] for lines in series.members()] if series.by else [finite]
     for part, colour in zip(parts, style.colours(series.count), strict=True):
@@ -334,7 +335,7 @@ def plate(
         A DataFrame or a group.
     column
         Numbers, of which several in one well show as their mean, or names such as treatments.
-        A well with no value is grey.
+        A well with no value is a grey dot.
     well
         The column of wells, or the two with their rows and columns. By default `well`, or else
         `row` and `column`.

@@ -49,9 +49,10 @@ def draw_plates(
     drawn = []
     for n, cells in enumerate(values):
         axes = figure.add_subplot(down, across, n + 1, aspect="equal", frameon=False)
+        widths = np.where(np.isfinite(cells), 0.88, 0.35)  # grey alone could pass for a value
         wells = EllipseCollection(
-            0.88,
-            0.88,
+            widths,
+            widths,
             0,
             units="xy",
             offsets=np.column_stack([x, y]),

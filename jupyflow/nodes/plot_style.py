@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SIZE = (6.0, 4.0)
-EMPTY = "#eeeeee"
+EMPTY = "#dddddd"
 MAX_SERIES = 400
 MANY_POINTS = 5000  # beyond this, points are pixels in a PDF or SVG file too
 _MOST_NAMED = 36

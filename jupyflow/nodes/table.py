@@ -13,6 +13,7 @@ import pandas as pd
 import jupyflow as jf
 from jupyflow.messages import listing
 from jupyflow.nodes.table_columns import (
+    GAPS,
     Names,
     Tabular,
     as_frame,
@@ -26,12 +27,14 @@ from jupyflow.nodes.table_columns import (
 from jupyflow.nodes.table_expressions import chosen, evaluate
 from jupyflow.nodes.table_groups import Groups, Statistic, crossed, ranks, summarised
 from jupyflow.nodes.table_joins import partners
-from jupyflow.sheets import header_for, read_sheet
+from jupyflow.sheets import header_for, read_sheet, typed
 
 
 @jf.node(family="table")
 def read(path: str | os.PathLike[str], sheet: str | None = None) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file, as `flow.table` does.
+
+    Among numbers, `NA`, `N/A` and `NaN` are blanks.
 
     Parameters
     ----------
@@ -49,7 +52,21 @@ def read(path: str | os.PathLike[str], sheet: str | None = None) -> pd.DataFrame
     0  A01   0.5
     """
     columns = read_sheet(path, sheet or None)
-    return pd.DataFrame({name.removeprefix("#"): cells for name, cells in columns.items()})
+    return pd.DataFrame({name.removeprefix("#"): _gaps(cells) for name, cells in columns.items()})
+
+
+def _gaps(cells: list[Any]) -> list[Any]:
+    """Make numbers of a column that is text only since it has `NA` or `NaN` for its gaps."""
+    gaps = GAPS.intersection(cells) if str in map(type, cells) else ()
+    if not gaps:
+        return cells
+    rest = [None if cell in gaps else cell for cell in cells]
+    numbers = typed(rest) if set(map(type, rest)) <= {str, type(None)} else rest
+    return (
+        numbers
+        if set(map(type, numbers)) - {type(None)} in ({int}, {float}, {int, float})
+        else cells
+    )
 
 
 @jf.node(family="table")

@@ -1,6 +1,7 @@
 """What nodes take as a table, and how they find its columns and read them as numbers."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,8 @@ Names: TypeAlias = str | list[str] | None
 Label: TypeAlias = str | float | None
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
+
+GAPS = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan"})
 
 
 def as_frame(table: Tabular) -> pd.DataFrame:
@@ -106,14 +109,25 @@ def as_numbers(column: "pd.Series[Any]") -> Floats:
             return np.asarray(column.values, float)
         return column.to_numpy(float, na_value=np.nan)
     codes, distinct = factorized(column)
-    numbers = list(map(meant, distinct))
-    for number in numbers:
-        if not isinstance(number, int | float | None):
-            raise jf.InputError(
-                f"The column {column.name!r} must hold numbers, but has {number!r}.\n"
-                "Empty such cells, or leave their lines out with table.select."
-            )
-    return np.array([*numbers, None], float)[codes]
+    numbers = list(map(number_for, distinct))
+    if None in numbers:
+        raise jf.InputError(
+            f"The column {column.name!r} must hold numbers, but has "
+            f"{distinct[numbers.index(None)]!r}.\n"
+            "Empty such cells, or leave their lines out with table.select."
+        )
+    return np.array([*numbers, np.nan], float)[codes]
+
+
+def number_for(cell: Any) -> float | None:
+    """Read a cell where a number is called for. `NA`, as R and others write a gap, is NaN."""
+    value = meant(cell)
+    if value is None or value in GAPS:
+        return np.nan
+    try:
+        return None if "_" in str(value) else float(value)
+    except (TypeError, ValueError):
+        return None
 
 
 def factorized(column: "pd.Series[Any]") -> tuple[NDArray[np.intp], list[Any]]:
@@ -127,6 +141,7 @@ def factorized(column: "pd.Series[Any]") -> tuple[NDArray[np.intp], list[Any]]:
     return codes, distinct.tolist()
 
 
+@lru_cache(maxsize=2**14, typed=True)
 def meant(value: Any) -> Any:
     """Give what a cell counts as: `"01"` is 1, and an empty text is a blank."""
     try:
@@ -135,9 +150,14 @@ def meant(value: Any) -> Any:
         return value
 
 
-def equal_to(column: "pd.Series[Any]", values: Sequence[Any]) -> Mask:
+def equal_to(column: "pd.Series[Any]", values: Sequence[Any], any_case: bool = False) -> Mask:
     """Find the lines that count as one of some values."""
     codes, distinct = factorized(column)
+    if any_case:
+        distinct, values = (
+            [cell.strip().casefold() if isinstance(cell, str) else cell for cell in cells]
+            for cells in (distinct, values)
+        )
     wanted = set()
     for value in values:
         # Where a column has both "01" and "1", each stands for itself.

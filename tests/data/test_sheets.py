@@ -106,6 +106,7 @@ def test_cells_come_out_as_they_were_meant(read, text, expected):
         ('a,b\n"x\ny",1\nz,2,3\n', "line 4: '3' is in column 3"),
         ("A01,5\nA02,6", "line 1: this holds values"),
         ("well,dose\n,µM\nA01,5\nA02,6", "line 2: this looks like units"),
+        ("sigma,size\n-,[px]\n1,5\n2,6", "line 2: this looks like units"),
         ("Operator,Jane\n\nwell,dose\nA01,5\nA02,6", "line 3: .* second header"),
         ('a,b\nx,1\n"y,2\nz,3', "line 3: a cell starts with a double quote"),
         ("a\tb\nx\t1,250", "line 2: '1,250' under 'b' could have decimals"),
