@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
 import pandas as pd
@@ -121,7 +121,7 @@ def output_layer(before: Layers = ()) -> Layers:
 
 @jf.node(family="designer")
 def score_network(
-    training: Any | jf.Stream[Any], testing: Any | jf.Stream[Any], layers: Layers
+    training: Iterable[Any], testing: Iterable[Any], layers: Layers
 ) -> dict[str, Any]:
     """Train a neural network on some labelled features, and score it on others.
 

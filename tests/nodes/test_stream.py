@@ -1,5 +1,6 @@
 """Stream blocks and replay: against plain lists, by a clock of our own, and in workflows."""
 
+import threading
 import time
 
 import numpy as np
@@ -100,3 +101,60 @@ def test_json_lines_are_paced_by_their_own_times(clock, tmp_path):
         list(jf.replay(path, speed=1))
     with pytest.raises(jf.InputError, match="an item has none"):
         list(jf.replay(path, speed=1, clock="time"))
+
+
+def readings(count):
+    for n in range(count):
+        yield jf.Row(np.full(2, n), t=n)
+
+
+@pytest.mark.parametrize("scheduler", ["serial", "processes"], indirect=True)
+def test_annotations_pass_through_blocks_and_a_recording(tmp_path, scheduler):
+    means = jf.Workflow().values([3]).then(readings).then(stream.running_mean, 2)
+    stored = means.then(stream.throttle, 1e6).write("{index}.jfrec", root=tmp_path)
+    rows = stored.then(jf.replay).then(np.max).split("n").run(scheduler=scheduler)
+    assert [(row.annotations["t"], row.value) for row in rows] == [(0, 0), (1, 0.5), (2, 1.5)]
+
+
+def test_a_recording_is_cached_until_it_is_deleted(tmp_path):
+    stored = jf.Workflow().values([3]).then(readings).then(np.sum).write("a.jsonl", root=tmp_path)
+    windows = stored.then(jf.replay).then(stream.window, 2)
+    for expected in (0, 1):
+        table = windows.run()
+        assert (table.values, table.report["cached"]["write"]) == ([[[0, 2], [2, 4]]], expected)
+    (tmp_path / "a.jsonl").unlink()
+    assert stored.run().values[0].exists()
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jfrec"])
+def test_an_error_upstream_keeps_the_items_and_the_replay_says_so(tmp_path, name):
+    def device():
+        yield from "ab"
+        raise ConnectionError("unplugged")
+
+    flow = jf.Workflow()
+    with pytest.raises(jf.RunError, match="unplugged"):
+        flow.add(device).write(name, root=tmp_path).run()
+    table = flow.add(jf.replay, tmp_path / name).run()
+    assert table.values == [["a", "b"]]
+    assert "is cut off after 2 items" in table.logs.to_string()
+
+
+@pytest.mark.filterwarnings("error::UserWarning:jupyflow.nodes")
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jfrec"])
+def test_a_stop_keeps_the_items_so_far_or_else_the_earlier_recording(tmp_path, until, name):
+    waiting = threading.Event()
+
+    @jf.node(live=True)
+    def device(items):
+        yield from items
+        waiting.set()
+        jf.stopping(600)
+
+    for items in ("ab", ""):
+        waiting.clear()
+        run = jf.Workflow().add(device, items).write(name, root=tmp_path).start()
+        until(waiting.is_set)
+        run.stop()
+        assert run.result(60).stopped
+        assert list(jf.replay(tmp_path / name)) == ["a", "b"]
