@@ -1,0 +1,6 @@
+// The JupyterLab plug-in.
+
+import { documents } from "./documents";
+import { notebooks } from "./notebooks";
+
+export default [notebooks, documents];

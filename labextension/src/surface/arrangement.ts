@@ -1,0 +1,78 @@
+// Positions for the nodes that the user has not placed.
+
+import dagre from "@dagrejs/dagre";
+import type { Point } from "../host";
+import { heightOf, WIDTH } from "./geometry";
+import type { Box, Picture } from "./protocol";
+
+const GAP = { across: 40, down: 26 };
+
+function layered({ boxes, wires }: Picture): Map<number, Point> {
+  const graph = new dagre.graphlib.Graph();
+  graph.setGraph({ rankdir: "LR", ranksep: GAP.across, nodesep: GAP.down, edgesep: GAP.down });
+  // Boxes of one height come out with their names, and so their main wires, in line.
+  const tallest = Math.min(Math.max(0, ...boxes.map(heightOf)), 106);
+  const size = (box: Box) => ({ width: WIDTH, height: Math.max(heightOf(box), tallest) });
+  for (const box of boxes) graph.setNode(`n${box.id}`, size(box));
+  for (const wire of wires) {
+    graph.setEdge(`n${wire.from}`, `n${wire.to}`, { weight: wire.input === 0 ? 3 : 1 });
+  }
+  dagre.layout(graph);
+  return new Map(
+    boxes.map((box) => {
+      const { x, y, width, height } = graph.node(`n${box.id}`);
+      return [box.id, [Math.round(x - width / 2), Math.round(y - height / 2)]];
+    }),
+  );
+}
+
+/** Give each box a position. Those that are `known` stay, and the others go beside their neighbours. */
+export function arrange(picture: Picture, known: Map<string, Point>): Map<string, Point> {
+  const at = new Map<number, Point>();
+  for (const box of picture.boxes) {
+    const point = known.get(box.name);
+    if (point) at.set(box.id, point);
+  }
+  const loose = picture.boxes.filter((box) => !at.has(box.id));
+  if (loose.length) {
+    const ideal = layered(picture);
+    const idealOf = (id: number) => ideal.get(id) as Point;
+    const alone = at.size === 0;
+    for (const box of loose.sort((a, b) => idealOf(a.id)[0] - idealOf(b.id)[0])) {
+      const point = idealOf(box.id);
+      at.set(box.id, alone ? point : clear(picture, at, box, beside(picture, at, idealOf, box.id)));
+    }
+  }
+  return new Map(picture.boxes.map((box) => [box.name, at.get(box.id) as Point]));
+}
+
+function beside(
+  picture: Picture,
+  at: Map<number, Point>,
+  ideal: (id: number) => Point,
+  id: number,
+) {
+  const neighbour =
+    picture.wires.find((wire) => wire.to === id && at.has(wire.from))?.from ??
+    picture.wires.find((wire) => wire.from === id && at.has(wire.to))?.to;
+  const [x, y] = ideal(id);
+  if (neighbour === undefined) return [x, y] as Point;
+  const [is, should] = [at.get(neighbour) as Point, ideal(neighbour)];
+  return [x + is[0] - should[0], y + is[1] - should[1]] as Point;
+}
+
+/** Move a point down until the box covers no other. */
+function clear(picture: Picture, at: Map<number, Point>, box: Box, [x, y]: Point): Point {
+  const column = picture.boxes.flatMap((other) => {
+    const point = at.get(other.id);
+    const near = point && Math.abs(point[0] - x) < WIDTH + GAP.across / 2;
+    return near ? [{ top: point[1], bottom: point[1] + heightOf(other) }] : [];
+  });
+  let top = y;
+  for (const other of column.sort((a, b) => a.top - b.top)) {
+    if (top < other.bottom + GAP.down / 2 && other.top < top + heightOf(box) + GAP.down / 2) {
+      top = other.bottom + GAP.down;
+    }
+  }
+  return [x, top];
+}
