@@ -67,7 +67,7 @@ def space_of(image: Image, in_3d: bool = True) -> tuple[int, ...]:
     if letters is not None:
         plane = (letters.index("Y"), letters.index("X"))
         return (letters.index("Z"), *plane) if in_3d and "Z" in letters else plane
-    shape = np.shape(image)
+    shape = pixels_of(image).shape
     if len(shape) == 2:
         return (0, 1)
     if may_be_colour(shape):
@@ -137,9 +137,7 @@ def aligned(other: Image, image: Image, name: str) -> Pixels:
 
 
 def _by_name(other: Image, image: Image, name: str) -> Pixels:
-    ours, theirs = channel_names(image), channel_names(other)
-    if ours and theirs and ours != theirs and set(ours) <= set(theirs):
-        other = other.isel({dim_of(other, "C"): [theirs.index(each) for each in ours]})
+    other = _in_order(other, channel_names(image))
     own, wanted = _names(other), _names(image)
     if own == wanted and other.shape == image.shape:
         return pixels_of(other)
@@ -148,6 +146,14 @@ def _by_name(other: Image, image: Image, name: str) -> Pixels:
         raise _misfit(other, image, name)
     ordered = pixels_of(other).transpose([own.index(axis) for axis in wanted if axis in own])
     return ordered.reshape([size if axis in own else 1 for axis, size in sizes.items()])
+
+
+def _in_order(image: Image, channels: list[Any] | None) -> Image:
+    """Take these channels of an image, if it has them all. Otherwise they pair up by position."""
+    own = channel_names(image) if channels else None
+    if channels and own and own != channels and set(channels) <= set(own):
+        return image.isel({dim_of(image, "C"): [own.index(each) for each in channels]})
+    return image
 
 
 def _names(image: Image) -> list[Any]:
@@ -171,13 +177,13 @@ def members(images: Iterable[Image]) -> Iterator[Image]:
     for number, image in enumerate(images, 1):
         form = (pixels_of(image).shape, getattr(image, "dims", None))
         if first is None:
-            first = form, shape_text(image)
+            first, channels = (form, shape_text(image)), channel_names(image)
         elif form != first[0]:
             raise InputError(
                 f"Image {number} of the group has the shape {shape_text(image)}, "
                 f"and the first has {first[1]}."
             )
-        yield image
+        yield _in_order(image, channels)
     if first is None:
         raise InputError("The group has no images.")
 
@@ -285,9 +291,12 @@ def as_type(pixels: Pixels, dtype: Any) -> Pixels:
         limits = np.iinfo(kind)
         if pixels.dtype.kind == "f":
             pixels = np.rint(pixels, dtype=np.result_type(float_type(pixels), kind))
-            np.copyto(pixels, 0, where=np.isnan(pixels))
             pixels.clip(limits.min, limits.max, out=pixels)
         else:
             own = np.iinfo(pixels.dtype)
             pixels = pixels.clip(max(limits.min, own.min), min(limits.max, own.max))
-    return pixels.astype(kind)
+    try:
+        with np.errstate(invalid="raise"):
+            return pixels.astype(kind)
+    except FloatingPointError:
+        return np.where(np.isnan(pixels), 0, pixels).astype(kind)

@@ -3,6 +3,7 @@
 They work plane by plane unless `in_3d` is set, since a plain array's first axis may be channels.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -40,6 +41,13 @@ def blurred(pixels: Pixels, sigma: float, steps: Sequence[float]) -> Any:
     return ndimage.gaussian_filter(pixels, sigmas, output=ax.float_type(pixels), mode="nearest")
 
 
+def _all_steps(image: Image, in_3d: bool) -> list[float]:
+    """Give a step for each axis. Across channels and time it is endless, so no blur gets there."""
+    space = ax.space_of(image, in_3d)
+    steps = dict(zip(space, ax.steps_of(image, in_3d), strict=True))
+    return [steps.get(at, math.inf) for at in range(np.ndim(image))]
+
+
 @jf.node(family="image/filters")
 def smooth(image: Image, sigma: Length = 1, in_3d: bool = False) -> Image:
     """Blur an image with a Gaussian, which gives floats on the image's own scale.
@@ -59,8 +67,7 @@ def smooth(image: Image, sigma: Length = 1, in_3d: bool = False) -> Image:
     array([[ 5., 24., 40., 24.,  5.]], dtype=float32)
     """
     check_at_least(0, sigma=sigma)
-    steps = ax.steps_of(image, in_3d)
-    return ax.apply(lambda pixels: blurred(pixels, sigma, steps), image, in_3d=in_3d)
+    return ax.like(image, blurred(ax.pixels_of(image), sigma, _all_steps(image, in_3d)))
 
 
 @jf.node(family="image/filters")
@@ -115,8 +122,8 @@ def sharpen(image: Image, sigma: Length = 1, amount: Length = 1, in_3d: bool = F
     array([[ -6., -30., 130., 106.]], dtype=float32)
     """
     check_at_least(0, sigma=sigma, amount=amount)
-    steps = ax.steps_of(image, in_3d)
-    return ax.apply(lambda p: p + amount * (p - blurred(p, sigma, steps)), image, in_3d=in_3d)
+    pixels, steps = ax.pixels_of(image), _all_steps(image, in_3d)
+    return ax.like(image, pixels + amount * (pixels - blurred(pixels, sigma, steps)))
 
 
 @jf.node(family="image/filters")
@@ -157,7 +164,5 @@ def enhance_spots(image: Image, sigma: Positive = 2, in_3d: bool = False) -> Ima
     3
     """
     check_positive(sigma=sigma)
-    steps = ax.steps_of(image, in_3d)
-    return ax.apply(
-        lambda p: blurred(p, sigma, steps) - blurred(p, 1.6 * sigma, steps), image, in_3d=in_3d
-    )
+    pixels, steps = ax.pixels_of(image), _all_steps(image, in_3d)
+    return ax.like(image, blurred(pixels, sigma, steps) - blurred(pixels, 1.6 * sigma, steps))

@@ -12,14 +12,14 @@ from jupyflow.nodes.image.libraries import skimage
 from jupyflow.nodes.image.parameters import Length, Radius, check_at_least, check_choice
 from jupyflow.nodes.image.stacks import project
 
-Average: TypeAlias = Literal["median", "mean"]
+Average: TypeAlias = Literal["mean", "median"]
 Background: TypeAlias = Literal["top hat", "rolling ball", "gaussian", "image median"]
 
 
 @jf.node(family="image/lighting")
 def estimate_flat(
     images: Sequence[Image],
-    method: Average = "median",
+    method: Average = "mean",
     sigma: Length | None = None,
     dark: float = 0,
 ) -> Image:
@@ -31,9 +31,10 @@ def estimate_flat(
         A group of any size: only a few of its images are in memory at once. Each channel and
         slice of a DataArray gets its own flat field.
     method
-        How the images are averaged. The median is not swayed by cells or bright debris.
+        How the images are averaged. The median ignores sparse cells and bright debris, but needs a
+        background well above `dark`.
     sigma
-        How far the average is smoothed, in pixels. By default, a twentieth of the longer side.
+        How far the average is smoothed, in pixels. By default, a tenth of the longer side.
     dark
         What the camera reads with no light. Give the same to `correct_flat`.
 
@@ -53,8 +54,8 @@ def estimate_flat(
     ax.check_group(images)
 
     def flat_of(average: Pixels) -> Any:
-        light = _smoothed(average - dark, max(average.shape) / 20 if sigma is None else sigma)
-        if not light.min() > 0:
+        light = _smoothed(average - dark, max(average.shape) / 10 if sigma is None else sigma)
+        if not light.min() > 1e-6 * abs(light).max():
             raise jf.InputError(
                 f"The {method} of these images, less dark={dark}, is not above 0 everywhere, so "
                 'it is no flat field.\nTry method="mean", a larger sigma or a lower dark. Use '
@@ -65,28 +66,29 @@ def estimate_flat(
     return ax.apply(flat_of, project(images, method), in_3d=False)
 
 
-def _smoothed(plane: Pixels, sigma: float) -> Pixels:
+def _smoothed(plane: Pixels, sigma: float) -> Any:
     """Fit a slope around each pixel. A plain blur would brighten the dim edges of a vignette."""
-    for _ in "YX" if sigma else "":
-        plane = _smoothed_down(plane, sigma).T
-    return plane
-
-
-def _smoothed_down(plane: Pixels, sigma: float) -> Any:
-    from scipy.signal import fftconvolve
-
-    if len(plane) < 2:
+    if not sigma:
         return plane
-    reach = min(int(4 * sigma) + 1, len(plane))
-    offsets = np.arange(-reach, reach + 1.0)[:, None]
-    weights = np.exp(-0.5 * (offsets / max(sigma, 0.3)) ** 2)
+    weights = {length: _weights(length, sigma, plane.dtype) for length in set(plane.shape)}
+    (blur_y, fit_y, spread_y), (blur_x, fit_x, spread_x) = (weights[n] for n in plane.shape)
+    blur, fitted = blur_y @ plane @ blur_x.T, fit_y @ plane @ fit_x.T
+    # As a factor, the slope cannot take a dark corner to 0.
+    gain = np.divide(fitted, blur, out=np.ones_like(blur), where=blur > 0).clip(0, 2)
+    return spread_y.T @ (blur * np.exp(gain - 1)) @ spread_x
 
-    def moment(values: Pixels, power: int) -> Any:
-        return fftconvolve(values, weights * offsets**power, "same", axes=0)
 
-    none, first, second = (moment(np.ones((len(plane), 1)), power) for power in range(3))
-    fitted = second * moment(plane, 0) - first * moment(plane, 1)
-    return (fitted / (none * second - first**2)).astype(plane.dtype)
+def _weights(length: int, sigma: float, dtype: Any) -> Any:
+    """Give matrices that blur and that fit at a few knots, and one that fills in between them."""
+    knots = min(length, int(3 * length / sigma) + 2)
+    step = (length - 1) / (knots - 1) if knots > 1 else 1
+    offsets = np.arange(length) - step * np.arange(knots)[:, None]
+    blur = (np.exp(-0.5 * (offsets / sigma) ** 2) - 1e-6).clip(0)
+    blur /= blur.sum(1, keepdims=True)
+    centre = (blur * offsets).sum(1, keepdims=True)
+    variance = (blur * (offsets - centre) ** 2).sum(1, keepdims=True) + 1e-9
+    fit = blur * (1 - centre * (offsets - centre) / variance)
+    return np.array([blur, fit, (1 - abs(offsets) / step).clip(0)], dtype)
 
 
 @jf.node(family="image/lighting")

@@ -222,5 +222,5 @@ def merge_masks(masks: Sequence[Image]) -> Image:
         if number == 1:
             ax.refuse_colour(mask)
             first, labels = mask, np.zeros(ax.single(mask).shape, np.int32)
-        labels[ax.pixels_of(mask) != 0] = number
+        np.copyto(labels, number, where=ax.pixels_of(mask).astype(bool, copy=False))
     return ax.like(first, labels)

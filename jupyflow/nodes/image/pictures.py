@@ -166,7 +166,7 @@ def montage(
         Larger images are shrunk to this many pixels a side, or further if the picture would
         otherwise pass 8,192.
     contrast
-        With `shared`, equal values look equal in all images.
+        With `shared`, equal values look equal in all images. Channels never share.
     captions
         Write on each image the keys that tell it from the others.
 
@@ -183,6 +183,8 @@ def montage(
     check_choice("contrast", contrast, Contrast)
     check_at_least(1, columns=1 if columns is None else columns, size=size)
     group, keys = _group_and_keys(images)
+    if (ax.letters_of(images) or "").startswith("C"):
+        contrast = "each"
     across = min(columns or math.ceil(math.sqrt(len(group))), len(group))
     down = math.ceil(len(group) / across)
     side = max(1, min(size, _LONGEST // max(across, down) - _GAP))

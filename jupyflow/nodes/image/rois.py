@@ -103,7 +103,9 @@ def measure_rois(
                 labels[at] = number
         tables.append(measure(ax.like(frame, labels), image, units, shape, median, in_3d=False))
         waiting = later
-    table = pd.concat(tables).sort_values("label", kind="stable", ignore_index=True)
+    table = tables[0] if len(tables) == 1 else pd.concat(tables)
+    if len(tables) > 1 or frame.ndim > 2:
+        table = table.sort_values("label", kind="stable", ignore_index=True)
     names = pd.array([rois[number - 1].name for number in table["label"]], "str")
     table.insert(list(table).index("label") + 1, "name", names)
     return table

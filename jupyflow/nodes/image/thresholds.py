@@ -90,6 +90,10 @@ def _level(pixels: Pixels, method: str) -> Any:
         )
     if pixels.dtype == bool:
         return False
+    if pixels.size and pixels.flat[0] == pixels.flat[-1] == pixels.flat[pixels.size // 3]:
+        least = pixels.min()
+        if least == pixels.max():  # some methods would fail, and one would mark it all
+            return least
     wide = pixels.dtype.kind in "iu" and pixels.itemsize > 2
     if wide and int(pixels.max()) - min(0, int(pixels.min())) > _MOST_BINS:
         pixels = pixels.astype(float)  # scikit-image gives each integer a bin of its own
@@ -100,8 +104,6 @@ def _level(pixels: Pixels, method: str) -> Any:
             return level
     except (ValueError, RuntimeError) as error:
         if np.isfinite(pixels).all():
-            if pixels.min() == pixels.max():
-                return pixels.max()
             raise jf.InputError(f"The method {method!r} finds no level here: {error}") from None
     finite = pixels[np.isfinite(pixels)]
     return _level(finite, method) if 0 < finite.size < pixels.size else math.inf
