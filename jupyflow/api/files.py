@@ -1,0 +1,219 @@
+"""A workflow as a script and as a `.jflow` file, and back."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jupyflow.api import building
+from jupyflow.api.table import Table
+from jupyflow.api.workflow import Workflow
+from jupyflow.data.errors import InputError, NoFilesError, suggestion
+from jupyflow.formats.atomic import replacing
+from jupyflow.formats.jflow import text as json_text
+from jupyflow.formats.jflow import writing
+from jupyflow.formats.jflow.paths import moved, relative
+from jupyflow.formats.python.dormant import Dormant
+from jupyflow.formats.python.program import arguments_in, inner_workflows, script
+from jupyflow.graph.arguments import Param
+from jupyflow.graph.graph import Graph
+from jupyflow.graph.node import Box
+from jupyflow.graph.reach import reach
+from jupyflow.graph.substitution import Substitution
+
+AnyPath = str | os.PathLike[str]
+SUFFIX = ".jflow"
+
+
+def to_code(flow: Workflow) -> str:
+    """Give a script that builds the workflow again, as `flow`, from the working folder."""
+    code, lacking = script(flow.name, flow.cache, moved(flow.graph, Path.cwd(), Path.cwd()))
+    _warn("The script", lacking, 4)
+    return code
+
+
+def save(
+    flow: Workflow, path: AnyPath, results: Any = False, params: Mapping[str, Any] | None = None
+) -> Path:
+    """Write a workflow file, whole or not at all. See `Workflow.save`."""
+    target = Path(os.path.expanduser(path))
+    target = target if target.suffix or target.is_dir() else target.with_suffix(SUFFIX)
+    if target.suffix.lower() != SUFFIX and not target.is_dir():
+        raise InputError(
+            f"A workflow is saved as {SUFFIX}, not as {target.suffix}.\n"
+            "For a script, write flow.to_code() to a file. For a table: out.run().save(path)"
+        )
+    target = target.resolve()
+    write(target, to_text(flow, target, results, params))
+    return target
+
+
+def write(path: Path, text: str) -> None:
+    with replacing(path) as hidden, hidden.open("wb") as file:
+        file.write(text.encode())
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def to_text(
+    flow: Workflow,
+    path: AnyPath,
+    results: Any = False,
+    params: Mapping[str, Any] | None = None,
+    rebase: bool = True,
+) -> str:
+    """Give what `save` would write. Without `rebase`, paths start at the working folder."""
+    from jupyflow.formats.jflow.results import TOO_LARGE
+
+    path = Path(path).resolve()
+    if params and not results:
+        raise InputError(
+            "params= is for the run whose results are saved, so it needs results=True."
+        )
+    document, lacking = _document(flow, path.parent if rebase else Path.cwd())
+    if results:
+        document["results"] = _results(flow, path, results, params)
+        document["results"]["provenance"]["workflow"] = writing.digest(document)
+    text = json_text.dumped(document)
+    json_text.check_size(path, len(text.encode()), TOO_LARGE * bool(results))
+    _warn(path.name, [*lacking, *_files_in_code(flow.graph)], 5)
+    return text
+
+
+def _document(flow: Workflow, folder: Path) -> tuple[dict[str, Any], list[str]]:
+    cache: Any = flow.cache
+    if isinstance(cache, Path):
+        cache = relative(str(cache), folder) if cache.is_relative_to(folder) else cache.as_posix()
+    return writing.document(flow.name, cache, moved(flow.graph, Path.cwd(), folder))
+
+
+def _results(flow: Workflow, path: Path, outs: Any, params: Any) -> dict[str, Any]:
+    """Take over the results that an unchanged workflow was loaded with, or else run it."""
+    from jupyflow.api.saved_results import SavedResults, run_for_saving
+
+    had = flow.graph.origin
+    if outs is True and not params and isinstance(had, SavedResults) and had.file.results:
+        stored = had.file.results.model_dump()
+        if writing.digest(_document(flow, had.path.parent)[0]) == stored["provenance"]["workflow"]:
+            for entry in stored["provenance"]["inputs"]:
+                file = had.path.parent / entry["path"]
+                inside = file.is_relative_to(path.parent)
+                entry["path"] = relative(str(file), path.parent) if inside else file.as_posix()
+            stored["provenance"]["workflow"] = stored["provenance"].pop("workflow")
+            return stored
+    chosen = [] if outs is True else list(outs) if isinstance(outs, list | tuple) else [outs]
+    return run_for_saving(flow, chosen, params, path)
+
+
+def _graphs(graph: Graph) -> list[Graph]:
+    return [graph, *(box.graph for box in inner_workflows(graph))]
+
+
+def _files_in_code(graph: Graph) -> list[str]:
+    """Name the files that functions open by a relative path. Code is saved as it is."""
+    functions = {
+        id(value): value
+        for each in _graphs(graph)
+        for _, value in arguments_in(each)
+        if callable(value) and not isinstance(value, Dormant | Box)
+    }
+    named = [os.fspath(path) for path in reach(*functions.values()).paths]
+    return [
+        f"the place of {name!r}, which its code looks for in the working folder of each run"
+        for name in named
+        if not os.path.isabs(name) and os.path.isfile(name)
+    ]
+
+
+def _warn(what: str, lacking: list[str], level: int) -> None:
+    if lacking:
+        lines = "".join(f"\n- {each}" for each in lacking[:20])
+        more = f"\n- and {len(lacking) - 20:,} more" * (len(lacking) > 20)
+        warnings.warn(f"{what} could not bring:{lines}{more}", stacklevel=level)
+
+
+def load(path: AnyPath, trust: bool = False) -> Workflow:
+    """Open a `.jflow` file, or a diagram of the Workflow Designer. No code in it runs.
+
+    Its functions are loaded when the workflow is run or planned.
+
+    Parameters
+    ----------
+    trust
+        Whether saved results may be read that only pickle could store. That can run any code.
+
+    Examples
+    --------
+    >>> import jupyflow as jf
+    >>> flow = jf.Workflow("powers")
+    >>> powers = flow.values([2, 3]).then(pow, exp=flow.param("power", 2))
+    >>> opened = jf.load(flow.save(getfixture("tmp_path") / "powers.jflow", results=True))
+    >>> opened.results["pow"].values, opened["pow"].run(params={"power": 3}).values
+    ([4, 9], [8, 27])
+    """
+    source = Path(os.path.expanduser(path))
+    if not source.suffix and not source.is_file() and source.name:
+        source = source.with_suffix(SUFFIX) if source.with_suffix(SUFFIX).exists() else source
+    if not source.is_file():
+        others = os.listdir(source.parent) if source.parent.is_dir() else []
+        what = f"{source} is not a file." if source.exists() else f"There is no file {source}."
+        raise NoFilesError(what + suggestion(source.name, [n for n in others if n != source.name]))
+    json_text.check_size(source, source.stat().st_size)
+    if source.suffix.lower() != SUFFIX:
+        from jupyflow.designer import import_designer, is_designer_file
+
+        if is_designer_file(source):
+            return import_designer(source)
+    return from_text(source.read_bytes(), source, trust)
+
+
+def from_text(
+    text: str | bytes, path: AnyPath, trust: bool = False, rebase: bool = True
+) -> Workflow:
+    """Open the text of a file at a path. Without `rebase`, paths start at the working folder."""
+    from jupyflow.api.saved_results import SavedResults
+    from jupyflow.formats.jflow import reading
+
+    shown, path = Path(path), Path(path).resolve()
+    document = json_text.parsed(text, shown)
+    file = reading.validated(document, shown)
+    folder = path.parent if rebase else Path.cwd()
+    graph = moved(reading.graph_of(file, shown, building.settled), folder, Path.cwd())
+    cache = file.cache if isinstance(file.cache, bool) else folder / os.path.expanduser(file.cache)
+    flow = Workflow(file.name, cache)
+    _fill(flow.graph, graph)
+    flow.graph.folder = Path.cwd()
+    made_by = file.results and file.results.provenance.workflow
+    flow.graph.origin = SavedResults(path, file, trust, made_by == writing.digest(document))
+    return flow
+
+
+def _fill(graph: Graph, source: Graph) -> None:
+    own = Substitution(graph, (Param,), lambda param: Param(param.name, graph))
+    with graph.step(undoable=False):
+        for name, default in source.params.items():
+            graph.set_param(name, own.value(default))
+        for node in source.nodes.values():
+            graph.put(own.node(node), check=False)
+        for name, wire in source.outputs.items():
+            graph.write("outputs", name, wire)
+        graph.move(source.positions)
+        for note in source.notes.values():
+            graph.put_note(note)
+
+
+def results_of(flow: Workflow) -> Mapping[str, Table]:
+    """Give the tables that a workflow was loaded with."""
+    found: Mapping[str, Table] | None = flow.graph.origin
+    return {} if found is None else found
+
+
+def is_dormant(flow: Workflow) -> bool:
+    """Tell whether running or planning a workflow would run code from a file for the first time."""
+    found: list[Dormant] = []
+    search = Substitution(None, (Dormant,), found.append)
+    for graph in _graphs(flow.graph):
+        for value in (*(value for _, value in arguments_in(graph)), *graph.params.values()):
+            search.value(value)
+    return not all(each.is_loaded for each in found)

@@ -1,0 +1,129 @@
+"""Finding the paths in a workflow, and making relative ones start at another folder."""
+
+import os
+import typing
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from jupyflow.graph.arguments import Param, Sweep, replacing
+from jupyflow.graph.graph import Graph
+from jupyflow.graph.nesting import Subworkflow, frozen
+from jupyflow.graph.node import Node
+from jupyflow.graph.paths import might_be_path
+from jupyflow.graph.ports import Ports
+
+# What a place in a node takes. A function's argument "may" be a path: a `Path` is one, and so is a
+# text that names a file.
+Role = Literal["may", "path", "pattern"]
+Visit = Callable[[Any, Role], Any]
+_SHEETS = {"table": "data", "annotate": "table"}
+
+
+def moved(graph: Graph, start: Path, end: Path) -> Graph:
+    """Copy a graph so that its relative paths lead from `end` to where they led.
+
+    `start` is where they start now, unless the graph has a folder of its own.
+    """
+    return _Move(end).graph(graph, start)[0]
+
+
+def relative(path: str, folder: Path) -> str:
+    try:
+        return os.path.relpath(path, folder).replace(os.sep, "/")
+    except ValueError:  # on another drive
+        return Path(path).as_posix()
+
+
+def is_path(value: Any, role: Role, folder: Path) -> bool:
+    if not isinstance(value, str) or role != "may":
+        return isinstance(value, str | Path)
+    looks_so = might_be_path(value) and ("." in value or "/" in value)
+    return looks_so and os.path.isfile(folder / value)
+
+
+def with_paths(node: Node, params: dict[str, Any], visit: Visit, inner: dict[str, Role]) -> Node:
+    """Apply a function to each argument that may hold paths. `inner` has a box's params."""
+    kwargs, args = dict(node.kwargs), node.args
+    if node.ports is not None:
+        names = iter(node.arguments)
+        sets = {id(swept) for swept in node.sets}
+        args = tuple(
+            visit(v, "may" if id(v) in sets else _role(node.ports, next(names), inner))
+            for v in args
+        )
+        kwargs = {name: visit(v, _role(node.ports, name, inner)) for name, v in kwargs.items()}
+    elif "root" in kwargs:
+        root = kwargs["root"]
+        is_given = (params.get(root.name) if isinstance(root, Param) else root) is not None
+        setting = "root" if is_given else "pattern"
+        kwargs[setting] = visit(kwargs[setting], "path" if is_given else "pattern")
+    elif node.verb in _SHEETS and isinstance(kwargs[_SHEETS[node.verb]], str | Path | Param):
+        kwargs[_SHEETS[node.verb]] = visit(kwargs[_SHEETS[node.verb]], "path")
+    elif node.verb == "values":
+        kwargs["items"] = visit(kwargs["items"], "may")
+    options = replace(node.options, depends_on=visit(node.options.depends_on, "path"))
+    return replace(node, args=args, kwargs=kwargs, options=options)
+
+
+def _role(ports: Ports, name: str, inner: dict[str, Role]) -> Role:
+    kind = ports.type_taken(name)
+    kinds = [typing.get_origin(each) or each for each in (kind, *typing.get_args(kind))]
+    return inner.get(name) or ("path" if Path in kinds or os.PathLike in kinds else "may")
+
+
+class _Move:
+    def __init__(self, end: Path) -> None:
+        self._end = end
+        self._sweeps: dict[Sweep, Sweep] = {}
+        self._values: dict[tuple[int, Role, Path], tuple[Any, Any]] = {}  # shared ones stay so
+        self._boxes: dict[tuple[Subworkflow, Path], tuple[Subworkflow, dict[str, Role]]] = {}
+
+    def graph(self, graph: Graph, start: Path) -> tuple[Graph, dict[str, Role]]:
+        """Give the copy, and what its params are used as."""
+        start, roles = graph.folder or start, dict[str, Role]()
+
+        def visit(value: Any, role: Role) -> Any:
+            def one(part: Any) -> Any:
+                if isinstance(part, Param) and roles.get(part.name, "may") == "may":
+                    roles[part.name] = role
+                if not isinstance(part, Sweep):
+                    return self._path(part, role, start)
+                source = visit(part.source, role if isinstance(part.source, Param) else "path")
+                values = tuple(visit(each, role) for each in part.values)
+                return self._sweeps.setdefault(part, replace(part, source=source, values=values))
+
+            found = replacing(value, one, (str, Path, Param, Sweep))
+            return self._values.setdefault((id(value), role, start), (value, found))[1]
+
+        copy = frozen(graph)
+        for id_, node in copy.nodes.items():
+            inner: dict[str, Role] = {}
+            if node.inner is not None:
+                box, inner = self._box(node.inner, start)
+                node = replace(node, ports=Ports.of(box))
+            copy.nodes[id_] = with_paths(node, copy.params, visit, inner)
+        copy.params = {n: visit(value, roles.get(n, "may")) for n, value in copy.params.items()}
+        copy.folder = None
+        return copy, roles
+
+    def _box(self, box: Subworkflow, start: Path) -> tuple[Subworkflow, dict[str, Role]]:
+        if (box, start) not in self._boxes:
+            graph, roles = self.graph(box.graph, start)
+            self._boxes[box, start] = Subworkflow(box.name, graph), roles
+        return self._boxes[box, start]
+
+    def _path(self, value: Any, role: Role, start: Path) -> Any:
+        if start == self._end or not is_path(value, role, start):
+            return value
+        text, folders = os.fspath(value), [str(start), str(self._end)]
+        if not text or os.path.isabs(text) or text.startswith("~") or "://" in text:
+            return value
+        if role == "pattern":
+            folders = [each.replace("{", "{{").replace("}", "}}") for each in folders]
+        new = relative(os.path.join(folders[0], text), Path(folders[1]))
+        if isinstance(value, Path):
+            return Path(new)
+        is_unclear = new.startswith("~") or (role == "may" and "." not in new and "/" not in new)
+        return "./" * is_unclear + new + "/" * text.endswith("/")

@@ -1,0 +1,1 @@
+"""Workflows, functions and values as Python text, and that text read back."""
