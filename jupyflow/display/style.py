@@ -9,7 +9,7 @@ from html import escape
 ACCENT = "var(--jp-content-link-color,var(--vscode-textLink-foreground,#2b7fd4))"
 
 # The doubled class outweighs the rules that JupyterLab has for every table in an output.
-_CSS = f"""
+CSS = f"""
 .jf{{--a:{ACCENT};--e:color-mix(in srgb,#f0382b 78%,currentColor);--l:#8883;
 --m:color-mix(in srgb,currentColor 64%,transparent);line-height:1.45;
 font-size:var(--jp-ui-font-size1,13px);font-family:var(--jp-ui-font-family,system-ui,sans-serif)}}
@@ -56,6 +56,6 @@ def page(title: str, subtitle: str, body: str, footer: str = "") -> str:
     foot = f'<div class="jf-foot">{escape(footer)}</div>' if footer else ""
     # MathJax would take text between two dollar signs for a formula.
     classes = "jf mathjax_ignore tex2jax_ignore"
-    html = f'<div class="{classes}"><style>{_CSS}</style>{head}{body}{foot}</div>'
+    html = f'<div class="{classes}"><style>{CSS}</style>{head}{body}{foot}</div>'
     # An undecodable file name in a message would keep the notebook from being saved.
     return html.encode("utf-8", "backslashreplace").decode()

@@ -75,7 +75,7 @@ def table_html(
     hidden = f"… {counted(len(annotations) - 2 * _END, 'more row')} …"
     parts = [grid_html(_strips(annotations, values, Gallery()), _gap(annotations), hidden)]
     parts += [f'<div class="jf-note">{escape(note)}</div>' for note in notes]
-    parts += map(_failure_html, failures[:_FAILURES])
+    parts += map(failure_html, failures[:_FAILURES])
     if len(failures) > _FAILURES:
         parts.append(f'<div class="jf-box jf-problem">{_more(failures)}</div>')
     return page(title, _size(annotations, failures), "".join(parts), footer)
@@ -98,7 +98,7 @@ def _clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length // 2]} … {text[-length // 2 :]}"
 
 
-def _failure_html(failure: Failure) -> str:
+def failure_html(failure: Failure, opened: bool = False) -> str:
     line = (
         f'<b>{escape(failure.node)}</b><span class="jf-row">{escape(failure.row)}</span>'
         f'<span class="jf-message">{escape(scrubbed(_clipped(failure.message, 500)))}</span>'
@@ -106,7 +106,8 @@ def _failure_html(failure: Failure) -> str:
     if not failure.traceback:
         return f'<div class="jf-box jf-problem">{line}</div>'
     traceback = f"<pre>{escape(_clipped(failure.traceback, 8000))}</pre>"
-    return f'<details class="jf-box jf-problem"><summary>{line}</summary>{traceback}</details>'
+    marks = 'class="jf-box jf-problem"' + " open" * opened
+    return f"<details {marks}><summary>{line}</summary>{traceback}</details>"
 
 
 def _strips(
@@ -114,12 +115,34 @@ def _strips(
 ) -> list[Strip]:
     length = len(annotations)
     rows = [*range(length)] if length <= _WHOLE else [*range(_END), *range(length - _END, length)]
-    strips = []
+    of_values = value_strips(annotations, values, rows, gallery)
+    return [*annotation_strips(annotations, rows).values(), *of_values.values()]
+
+
+def annotation_strips(annotations: Annotations, rows: Sequence[int]) -> dict[str, Strip]:
+    """Give the annotations of some rows as they are shown, by name."""
+    strips = {}
     for name in annotations.names:
         key = name in annotations.keys
         cells = [_annotation(annotations.columns[name], row, key) for row in rows]
-        strips.append(_strip(annotations.shown(name), cells, "jf-key" if key else "jf-plain"))
-    return strips + _value_strips([_cells(values, row, gallery) for row in rows], annotations)
+        strips[name] = _strip(annotations.shown(name), cells, "jf-key" if key else "jf-plain")
+    return strips
+
+
+def whole_strip(
+    heading: str, values: Sequence[Any], rows: Sequence[int], gallery: Gallery
+) -> Strip:
+    """Give some rows' values in one column, even if they have fields. Row -1 is a blank."""
+    cells = [_EMPTY if row < 0 else _cell(loaded(values, row), gallery) for row in rows]
+    return _strip(heading, cells, "")
+
+
+def loaded(values: Sequence[Any], row: int) -> Any:
+    """Give a row's value, or a few words in its place if the file that held it is gone."""
+    try:
+        return values[row]
+    except Exception as error:
+        return f"(cannot be loaded: {type(error).__name__})"
 
 
 def _annotation(column: Column, row: int, key: bool) -> _Cell:
@@ -142,10 +165,7 @@ def _cell(value: Any, gallery: Gallery | None) -> _Cell:
 
 def _cells(values: Sequence[Any], row: int, gallery: Gallery | None) -> dict[str, _Cell]:
     """Reduce a row's value to what is shown of it, so that only one value is held at a time."""
-    try:
-        value = values[row]
-    except Exception as error:  # the file that held it may be gone
-        return {"value": _Cell(f"(cannot be loaded: {type(error).__name__})")}
+    value = loaded(values, row)
     long = isinstance(value, pd.Series) and (len(value) > _FIELDS or value.index.dtype.kind != "O")
     if long or not is_record(type(value)):
         return {"value": _cell(value, gallery)}
@@ -156,16 +176,20 @@ def _cells(values: Sequence[Any], row: int, gallery: Gallery | None) -> dict[str
     return cells
 
 
-def _value_strips(lines: list[dict[str, _Cell]], annotations: Annotations) -> list[Strip]:
+def value_strips(
+    annotations: Annotations, values: Sequence[Any], rows: Sequence[int], gallery: Gallery | None
+) -> dict[str, Strip]:
+    """Give some rows' values as they are shown: as `value`, or by the names of their fields."""
+    lines = [_cells(values, row, gallery) for row in rows]
     if any("value" not in line for line in lines):  # among records, None is a line of blanks
         lines = [{} if line == {"value": _NONE} else line for line in lines]
     names = list(dict.fromkeys(name for line in lines for name in line)) or ["value"]
     if len(names) > _FIELDS:
         names = [*names[:_FIELDS], "…"]
-    return [
-        _strip(heading, [line.get(name, _EMPTY) for line in lines], "")
+    return {
+        heading: _strip(heading, [line.get(name, _EMPTY) for line in lines], "")
         for name, heading in zip(names, beside(names, annotations.names), strict=True)
-    ]
+    }
 
 
 def _strip(heading: str, cells: list[_Cell], style: str) -> Strip:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,22 +29,35 @@ class Gallery:
             return ""
         try:
             figure = figure_of(value)
-            html = _of_array(value) if figure is None else _of_figure(figure)
+            html = _of_array(value) if figure is None else figure_html(figure)
         except Exception:  # the summary beside the picture still says what the value is
             return ""
         self._room -= bool(html) * (1 if figure is None else _FIGURE_COST)
         return html
 
 
-def _of_array(value: Any) -> str:
+def as_array(value: Any) -> Any:
+    """Give the pixels of a PIL image, and any other value as it is."""
     if is_a(value, "PIL.Image", "Image"):
-        value = np.asarray(value.convert("RGBA") if value.mode in ("P", "CMYK", "LA") else value)
-    dims = ()
+        return np.asarray(value.convert("RGBA") if value.mode in ("P", "CMYK", "LA") else value)
+    return value
+
+
+def runs_in_time(dims: Sequence[Hashable]) -> bool:
+    """Tell whether axes with these names are those of signals rather than of images."""
+    names = {str(dim).lower() for dim in dims}
+    return "time" in dims and not {"y", "x"} <= names
+
+
+def _of_array(value: Any) -> str:
+    value, dims = as_array(value), ()
     if is_a(value, "xarray", "DataArray"):
         # Not `.data`, which would read a whole array that is still in its file.
         value, dims = value.variable._data, value.dims
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
         return ""
+    if runs_in_time(dims) and value.size:
+        value = value[tuple(slice(None) if dim == "time" else 0 for dim in dims)]
     if value.ndim == 1:
         return _of_signal(value) if len(value) >= 8 else ""
     plane = plane_of(value, dims)
@@ -58,11 +72,12 @@ def _of_plane(plane: NDArray[Any]) -> str:
     return _tag(_encoded(image, "png" if flat else "jpeg"), width, height)
 
 
-def _of_figure(figure: Any) -> str:
+def figure_html(figure: Any, height: int = _FIGURE_HEIGHT) -> str:
+    """Give an HTML image of a matplotlib figure."""
     from PIL import Image
 
     wide, high = figure.get_size_inches()
-    scale = min(_FIGURE_HEIGHT / high, 3 * _FIGURE_HEIGHT / wide)
+    scale = min(height / high, 3 * height / wide)
     drawn = io.BytesIO()
     figure.savefig(drawn, format="png", dpi=2 * scale)
     image = Image.open(drawn).convert("RGBA")

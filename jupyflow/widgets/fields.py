@@ -1,0 +1,265 @@
+"""One parameter of a form: its control, the ways to turn it into more, and why it was refused."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as w
+
+from jupyflow.api.workflow import Workflow
+from jupyflow.data.errors import InputError
+from jupyflow.data.spelling import is_annotation
+from jupyflow.formats.python.values import value_text
+from jupyflow.graph.arguments import UNWIRED, Expr, Param, Sweep, Wire, Wired, expr, sweep
+from jupyflow.graph.equality import same_value
+from jupyflow.widgets.controls import Control, Give, Line, control_for
+from jupyflow.widgets.kinds import ANYTHING, Kind
+from jupyflow.widgets.panel import Box, Text, button, marking, offer, sendable, showing
+from jupyflow.widgets.settings import UNSET, Mode, Setting
+
+_BUTTONS: dict[Mode, tuple[str, str]] = {
+    "sweep": ("list-ol", "Sweep: try several values"),
+    "expression": ("calculator", "Expression: work it out from each row's annotations"),
+    "input": ("plug", "Input: take it from another node"),
+    "param": ("sliders", "Param: make it a setting of the whole workflow"),
+}
+_MODES: dict[type, Mode] = {Sweep: "sweep", Expr: "expression", Wire: "input", Param: "param"}
+_NOTHING = object()
+
+
+def prose(text: str) -> str:
+    """Give a docstring's text as HTML, with code for what it has in backticks."""
+    return re.sub(r"``?([^`]+)``?", r"<code>\1</code>", escape(text))
+
+
+def folder_of(flow: Workflow) -> Path:
+    """Give the folder at which a workflow's relative paths start."""
+    return flow.graph.folder or Path.cwd()
+
+
+class Field(Box):
+    """`commit` gets each new value, or UNSET for the default, and raises to refuse it."""
+
+    def __init__(
+        self,
+        flow: Workflow,
+        setting: Setting,
+        commit: Callable[[Any], None],
+        node: int | None = None,
+        make: Callable[[Setting, Give, Callable[[], Path]], Control] = control_for,
+    ) -> None:
+        super().__init__(classes="jf-column jf-field")
+        self.flow, self.setting, self._commit, self._node, self._make = (
+            flow,
+            setting,
+            commit,
+            node,
+            make,
+        )
+        self.value: Any = UNSET
+        self.mode: Mode | None = None
+        self.control = Control()
+        self._shown: tuple[Any, ...] = (_NOTHING,)
+        self._plain: Any = UNSET  # its last ordinary value, to come back to
+        self._suggested: Sequence[Any] | None = None
+        self.buttons = {
+            mode: button(partial(self.toggle, mode), tip, icon, classes="jf-quiet")
+            for mode, (icon, tip) in _BUTTONS.items()
+            if mode in setting.modes
+        }
+        icon, tip = ("times", "Remove") if setting.removable else ("undo", "Back to the default")
+        self.reset = button(partial(self.give, lambda: UNSET), tip, icon, classes="jf-quiet")
+        name = Text(setting.name.removeprefix("#"), "jf-field-name")
+        limits = Text(setting.kind.limits, "jf-limits jf-help")
+        self._head = Box(
+            [name, limits, self.reset, *self.buttons.values()], "jf-line jf-field-head"
+        )
+        self.problem, self.note = Text(), Text(classes="jf-help")
+        self._body = Box([self.control])
+        self.children = (self._head, self._body, self.problem, self.note)
+
+    def show(self, value: Any) -> None:
+        """Follow the workflow. While that has not changed, what the user has typed stays."""
+        graph = self.flow.graph
+        meant = graph.params.get(value.name, UNSET) if isinstance(value, Param) else value
+        shown = value, meant
+        if len(self._shown) == 2 and all(a is b for a, b in zip(shown, self._shown, strict=True)):
+            if isinstance(self.control, Source):
+                self.control.show(value)  # the other nodes may have changed
+            return
+        self.value, self._shown = value, shown
+        mode = _MODES.get(type(value), "value")
+        if mode in ("value", "param"):
+            self._plain = meant
+        self.problem.say("")
+        self._enter(mode if mode in self.setting.modes else "value", meant)
+
+    def _enter(self, mode: Mode, value: Any) -> None:
+        if mode != self.mode:
+            self.mode, self.control = mode, self._control(mode)
+            self._body.hold(self.control)
+            for other, made in self.buttons.items():
+                marking(made, "jf-on", other == mode)
+            if self._suggested is not None:
+                self.suggest(self._suggested)
+        self.control.show(value)
+        default = self.setting.default
+        changed = (
+            self.value is not UNSET and default is not UNSET and not same_value(self.value, default)
+        )
+        showing(self.reset, self.setting.removable or changed)
+        self.note.write(prose(self._help()))
+
+    def _control(self, mode: Mode) -> Control:
+        setting, folder = self.setting, partial(folder_of, self.flow)
+        if mode == "sweep":
+            return SweepLine(setting, self.give, folder)
+        if mode == "expression":
+            return ExpressionLine(Setting(setting.name, Kind(text=True)), self.give, folder)
+        if mode == "input":
+            return Source(self.flow, self._node, self.give)
+        return self._make(
+            replace(setting, default=UNSET) if mode == "param" else setting, self.give, folder
+        )
+
+    def _help(self) -> str:
+        parts = [self.setting.help]
+        if isinstance(self.value, Param):
+            parts.insert(0, f"The workflow's param `{self.value.name}`.")
+        elif self.mode == "sweep":
+            parts.insert(0, "Values with commas between them, or `range(1, 5)`.")
+        return " ".join(filter(None, parts))
+
+    def suggest(self, values: Sequence[Any]) -> None:
+        self._suggested = values
+        if self.mode in ("value", "param"):
+            self.control.suggest(values)
+
+    def give(self, read: Callable[[], Any], linked: bool = True) -> None:
+        """Make one edit of the workflow, or show why not."""
+        before = self._shown
+        try:
+            with self.flow.graph.step(
+                f"Set {self.setting.name.removeprefix('#')}", origin="editor"
+            ):
+                value = read()
+                if linked and self.mode == "param" and value is not UNSET:
+                    self._commit_param(value)
+                else:
+                    self._commit(value)
+        except Exception as error:
+            self.problem.fail(error)
+        else:
+            if self._shown is before and self.comm is not None:  # there was nothing to change
+                self._shown = (_NOTHING,)
+                self.show(self.value)
+
+    def _commit_param(self, default: Any) -> None:
+        self._commit(default)  # which refuses what the node cannot take
+        if isinstance(self.value, Param):
+            name = self.value.name
+        else:
+            graph, name = self.flow.graph, self.setting.name.removeprefix("#")
+            names = (name, *(f"{name}_{number}" for number in range(2, len(graph.params) + 3)))
+            # A param of the same name and value is the one that is meant.
+            name = next(n for n in names if same_value(graph.params.get(n, default), default))
+        self._commit(self.flow.param(name, default))
+
+    def toggle(self, mode: Mode) -> None:
+        """Turn the value into a sweep, an expression, an input or a param, or back."""
+        plain = self.setting.default if self._plain is UNSET else self._plain
+        if mode == self.mode:
+            if self._plain is UNSET and isinstance(self.value, Sweep) and self.value.values:
+                self._plain = self.value.values[0]
+            self.give(lambda: self._plain, linked=False)
+        elif mode == "input":
+            self.give(lambda: self.flow.unwired, linked=False)
+        elif plain is UNSET or (mode == "expression" and not is_annotation(plain)):
+            self._enter(mode, UNSET)  # it changes once the user has typed something
+        elif mode == "param":
+            self._enter(mode, plain)
+            self.give(lambda: plain)
+        elif mode == "expression":
+            self.give(lambda: expr(repr(plain)), linked=False)
+        else:
+            kind = self.setting.kind
+            self.give(
+                lambda: sweep(list(kind.choices) if kind.is_switch else [plain]), linked=False
+            )
+
+
+class SweepLine(Line):
+    def __init__(self, setting: Setting, give: Give, folder: Callable[[], Path]) -> None:
+        # An entry that is a list of its own can only be told from the others as Python.
+        self._entry = ANYTHING if setting.kind.several else setting.kind
+        self._name: str | None = None
+        super().__init__(Setting(setting.name, Kind(text=True, several=list)), give, folder)
+        if self._entry.choices:
+            self.suggest([self._entry.spelt(choice) for choice in self._entry.choices])
+
+    def read(self, text: str) -> Any:
+        if text.lstrip().startswith("{") and isinstance(labelled := ANYTHING.read(text), dict):
+            checked = {label: self._entry.check(value) for label, value in labelled.items()}
+            return sweep(checked, name=self._name)
+        return sweep(self._entry.read_all(text), name=self._name)
+
+    def show(self, value: Any) -> None:
+        text, hint = "", "1, 2, 3"
+        if isinstance(value, Sweep):
+            self._name, source = value.name, value.source
+            if isinstance(source, Wired):
+                hint = f"the rows of {source.graph.name_of(source.wire)}"
+            elif source is not None:
+                hint = value_text(source)
+            else:
+                text, hint = self._spelt(value) or "", f"{len(value.values):,} values"
+        with self.quietly():
+            self.text.value, self.text.placeholder = sendable(text), sendable(hint)
+
+    def _spelt(self, swept: Sweep) -> str | None:
+        if swept.labels is not None:
+            return ANYTHING.spelt(dict(zip(swept.labels, swept.values, strict=True)))
+        if (python := ANYTHING.spelt(list(swept.values))) is None:
+            return None
+        plain = ", ".join(self._entry.spelt(value) or "" for value in swept.values)
+        for text in (plain, python[1:-1]):
+            try:
+                if same_value(self._entry.read_all(text), list(swept.values)):
+                    return text
+            except InputError:
+                continue
+        return python
+
+
+class ExpressionLine(Line):
+    def read(self, text: str) -> Any:
+        return expr(text) if text.strip() else UNSET
+
+    def show(self, value: Any) -> None:
+        with self.quietly():
+            self.text.value = sendable(value.text) if isinstance(value, Expr) else ""
+            self.text.placeholder = "such as: dose * 2"
+
+
+class Source(Control):
+    """A menu of the outputs that could feed an input."""
+
+    def __init__(self, flow: Workflow, node: int | None, give: Give) -> None:
+        self._graph, self._node, self.menu = flow.graph, node, w.Dropdown()
+        super().__init__([self.menu])
+        self.listen(self.menu, lambda wire: give(lambda: wire))
+
+    def show(self, value: Any) -> None:
+        wires = [UNWIRED]
+        for node in list(self._graph.nodes.values()):
+            if node.id != self._node:
+                ports = node.ports.outputs if node.ports else ()
+                wires += [Wire(node.id, port) for port in ports or (None,)]
+        names = {wire: f"← {self._graph.name_of(wire)}" for wire in (*wires, value)}
+        names[UNWIRED] = "not wired yet"
+        with self.quietly():
+            offer(self.menu, [(name, wire) for wire, name in names.items()], value)
