@@ -126,7 +126,7 @@ def axis_cases(side: int) -> Iterator[Case]:
         "estimate_flat",
         "mean, blur",
         lambda: im.estimate_flat(group),
-        lambda: ndi.gaussian_filter(np.mean(group, 0), side / 10),
+        lambda: ndi.gaussian_filter(np.mean(group, 0), side / 8),
     )
     yield (
         "smooth, 8 channels",

@@ -92,7 +92,7 @@ def apply(func: Callable[..., Pixels], image: Image, *others: Pixels, in_3d: boo
         return like(image, func(pixels, *others))
     last = range(-len(space), 0)
     arrays = [np.moveaxis(array, space, last) for array in (pixels, *others)]
-    result = moved = np.empty(0)
+    result: Any = None
     for number, at in enumerate(np.ndindex(arrays[0].shape[: -len(space)])):
         part = func(*(array[at] for array in arrays))
         if not number:

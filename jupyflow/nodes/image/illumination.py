@@ -34,7 +34,7 @@ def estimate_flat(
         How the images are averaged. The median ignores sparse cells and bright debris, but needs a
         background well above `dark`.
     sigma
-        How far the average is smoothed, in pixels. By default, a tenth of the longer side.
+        How far the average is smoothed, in pixels. By default, an eighth of the longer side.
     dark
         What the camera reads with no light. Give the same to `correct_flat`.
 
@@ -54,7 +54,7 @@ def estimate_flat(
     ax.check_group(images)
 
     def flat_of(average: Pixels) -> Any:
-        light = _smoothed(average - dark, max(average.shape) / 10 if sigma is None else sigma)
+        light = _smoothed(average - dark, max(average.shape) / 8 if sigma is None else sigma)
         if not light.min() > 1e-6 * abs(light).max():
             raise jf.InputError(
                 f"The {method} of these images, less dark={dark}, is not above 0 everywhere, so "
@@ -72,10 +72,16 @@ def _smoothed(plane: Pixels, sigma: float) -> Any:
         return plane
     weights = {length: _weights(length, sigma, plane.dtype) for length in set(plane.shape)}
     (blur_y, fit_y, spread_y), (blur_x, fit_x, spread_x) = (weights[n] for n in plane.shape)
-    blur, fitted = blur_y @ plane @ blur_x.T, fit_y @ plane @ fit_x.T
-    # As a factor, the slope cannot take a dark corner to 0.
-    gain = np.divide(fitted, blur, out=np.ones_like(blur), where=blur > 0).clip(0, 2)
-    return spread_y.T @ (blur * np.exp(gain - 1)) @ spread_x
+
+    def fit(values: Pixels) -> Any:
+        blur, fitted = blur_y @ values @ blur_x.T, fit_y @ values @ fit_x.T
+        # As a factor, the slope cannot take a dark corner to 0.
+        gain = np.divide(fitted, blur, out=np.ones_like(blur), where=blur > 0).clip(0, 2)
+        return spread_y.T @ (blur * np.exp(gain - 1)) @ spread_x
+
+    # A fit to what the first one left over gives back the curvature that it flattened.
+    first = fit(plane)
+    return first * fit(plane / first) if first.min() > 0 else first
 
 
 def _weights(length: int, sigma: float, dtype: Any) -> Any:

@@ -15,7 +15,7 @@ from jupyflow.nodes.image.parameters import Count, Length, Positive, Radius, che
 
 
 @jf.node(family="image/segment")
-def label(mask: Image, connectivity: Radius | None = None, min_size: Count = 0) -> Image:
+def label(mask: Image, connectivity: Radius | None = None, min_size: Count = 0) -> Pixels | Image:
     """Number the connected objects of a mask.
 
     Parameters

@@ -72,7 +72,7 @@ def read_rois(path: str | os.PathLike[str]) -> list[Roi]:
             found = library.roiread(file)
             return [_roi(each, stem) for each in (found if isinstance(found, list) else [found])]
         with zipfile.ZipFile(file) as archive:
-            every = [(os.path.basename(entry.filename), entry) for entry in archive.infolist()]
+            every = [(entry.filename.rpartition("/")[2], entry) for entry in archive.infolist()]
             entries = [(n, e) for n, e in every if n.lower().endswith(".roi") and n[:2] != "._"]
             if every and not entries:
                 raise jf.InputError(f"{file} holds no .roi files.")
@@ -87,10 +87,10 @@ def _roi(stored: Any, fallback: str) -> Roi:
         outlines = [_box_or_oval(stored, form)]
     else:
         outlines = stored.coordinates(multi=True)
-    places = (stored.z_position, stored.t_position, stored.position)
-    z, t, plane = (place - 1 if place > 0 else None for place in places)
-    vertices = tuple(np.asarray(outline, float) for outline in outlines)
-    return Roi(stored.name or fallback, vertices, _KINDS.get(form, "area"), z, t, plane)
+    places = [
+        n - 1 if n > 0 else None for n in (stored.z_position, stored.t_position, stored.position)
+    ]
+    return Roi(stored.name or fallback, tuple(outlines), _KINDS.get(form, "area"), *places)
 
 
 def _box_or_oval(stored: Any, form: str) -> Any:

@@ -93,7 +93,8 @@ def measure_rois(
     1  to 2     2  20.0
     """
     frame = _frame(image)
-    waiting, tables = list(enumerate(_covered(rois, frame), 1)), []
+    waiting = list(enumerate(_covered(rois, frame), 1))
+    tables: list[pd.DataFrame] = []
     while waiting or not tables:  # each round takes ROIs that do not overlap
         labels, later = np.zeros(frame.shape, np.int32), []
         for number, at in waiting:
@@ -106,7 +107,7 @@ def measure_rois(
     table = tables[0] if len(tables) == 1 else pd.concat(tables)
     if len(tables) > 1 or frame.ndim > 2:
         table = table.sort_values("label", kind="stable", ignore_index=True)
-    names = pd.array([rois[number - 1].name for number in table["label"]], "str")
+    names = pd.Index([rois[number - 1].name for number in table["label"]], str)
     table.insert(list(table).index("label") + 1, "name", names)
     return table
 

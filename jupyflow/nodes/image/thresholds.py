@@ -23,7 +23,7 @@ _MOST_BINS = 1 << 20
 @jf.node(family="image/segment")
 def threshold(
     image: Image, method: Method | float = "otsu", invert: bool = False, factor: Positive = 1
-) -> Image:
+) -> Pixels | Image:
     """Mark the pixels that are above a level.
 
     Parameters

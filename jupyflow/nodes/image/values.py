@@ -16,7 +16,7 @@ Operation: TypeAlias = Literal[
     "add", "subtract", "multiply", "divide", "min", "max", "and", "or", "xor"
 ]
 _ARITHMETIC = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply}
-_EXACT = {"min": np.minimum, "max": np.maximum}
+_EXACT: dict[str, np.ufunc] = {"min": np.minimum, "max": np.maximum}
 _EXACT |= {"and": np.logical_and, "or": np.logical_or, "xor": np.logical_xor}
 
 

@@ -83,7 +83,7 @@ def test_a_flat_field_is_found_from_images_with_cells_right_into_the_corners(met
     light = np.exp(-0.3 * (y**2 + x**2) + 0.2 * x)
     scenes = 200 + 400 * (random.random((30, *light.shape)) < 0.05)
     flat = image.estimate_flat(list(random.poisson(scenes * light) + 100), method, dark=100)
-    assert np.allclose(flat, light / light.mean(), rtol=0.08)
+    assert np.allclose(flat, light / light.mean(), rtol=0.06)
     even = image.correct_flat(500 * light + 100, flat, dark=100)
     assert even.std() / even.mean() < 0.015
     assert np.allclose(image.correct_flat(5 * light + 9, 70 * light + 9, 9, True), 5 * light.mean())
