@@ -154,7 +154,7 @@ def _plates(wells: pd.DataFrame, folder: Path) -> Iterator[Case]:
         "plates.hits",
         "sort_values",
         lambda: plates.hits(wells, "value", above=90),
-        lambda: wells[wells["value"] > 90].sort_values("value", ascending=False),
+        lambda: wells[wells["value"] > 90].sort_values("value", ascending=False, kind="stable"),
     )
     yield (
         "plates.fit_dose_response",

@@ -43,10 +43,11 @@ def make_screen(folder: str | os.PathLike[str]) -> Path:
         compounds = [["DMSO", *[f"cpd-{8 * number + n:02}"] * 10, "positive"] for n in range(1, 9)]
         doses = [[0, *DOSES, 1]] * len(_ROWS)
         sheet = book.create_sheet(plate.name)
-        for name, grid in (("compound", compounds), ("dose", doses)):
+        grids: dict[str, Any] = {"compound": compounds, "dose": doses}
+        for name, grid in grids.items():
             sheet.append([name, *range(1, 13)])
-            for letter, cells in zip(_ROWS, grid, strict=True):
-                sheet.append([letter, *cells])
+            for row, letter in enumerate(_ROWS):
+                sheet.append([letter, *grid[row]])
             sheet.append([])
         for row, column in np.ndindex(len(_ROWS), 12):
             random = np.random.RandomState([number, row, column])

@@ -21,6 +21,7 @@ from jupyflow.data.spelling import as_annotation
 
 MAX_BYTES = 250_000_000
 MAX_CELLS = 50_000_000
+FOR_GRIDS = "\nA plate map in the form of a grid is read by the node plates.read_map."
 
 
 def check_size(file: Path, size: int, cells: int = 0) -> None:
@@ -88,7 +89,8 @@ def _header_row(grid: Grid, tidy: bool) -> int:
         return first
     top = find_header(grid.rows, first)
     if is_headless(grid.rows, top):
-        raise grid.error(top, "this holds values, not a header. Add a name above each column.")
+        cause = "this holds values, not a header. Add a name above each column."
+        raise grid.error(top, cause + FOR_GRIDS * (len(grid.rows[top]) >= 12))
     if (second := second_header(grid.rows, top)) is not None:
         raise grid.error(
             second,
@@ -141,7 +143,7 @@ def _check_names(
             )
             if grid.unit == "line" and i >= len(grid.rows[top]):
                 cause += " If a cell holds the separator, put the cell in double quotes."
-            raise grid.error(row, cause)
+            raise grid.error(row, cause + FOR_GRIDS * ({"1", "2"} <= set(names)))
 
 
 def _counts_rows(cells: list[Any]) -> bool:

@@ -107,6 +107,8 @@ def find_header(rows: Sequence[Cells], first: int) -> int:
     places, filled = list(sample), list(sample.values())
     counts = list(map(_count, filled))
     for n in range(1, len(filled) - 1):
+        if counts[n - 1] == max(counts) and not _is_title(filled[n - 1], filled[n - 1], True):
+            break  # no row is wider, so this one is the title of none
         row, below = filled[n], filled[n + 1 :]
         usual = median_high(counts[n + 1 :])
         if _count(row) < max(2, usual - (row[0] == "")) or _is_like(row, below[0]):

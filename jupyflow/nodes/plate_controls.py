@@ -1,6 +1,7 @@
 """The control wells of each plate, and their statistics."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,24 +40,6 @@ class Controls:
     codes: Indices
     counts: Indices
 
-    @staticmethod
-    def of(plates: Groups, column: str, controls: str, label: Label, least: int) -> "Controls":
-        """Find the wells with a label and a value. Each plate must have some."""
-        frame = plates.frame
-        labels, values = frame[column_in(frame, controls)], numbers_in(frame, column)
-        lines = np.flatnonzero(equal_to(labels, [label], any_case=True))
-        lines = lines[~np.isnan(values[lines])]
-        counts = np.bincount(plates.codes[lines], minlength=plates.count)
-        for plate in np.flatnonzero(counts < least)[:1] if len(values) else ():
-            there = list(map(shown, factorized(labels[plates.codes == plate])[1]))
-            hint = "" if shown(label) in there else suggestion(shown(label), there)
-            raise jf.InputError(
-                f"{plates.label(plate)} has {counted(counts[plate], 'control')} with "
-                f"{labels.name}={shown(label)} and a value in {column!r}, and needs {least}."
-                f"{hint}\nIts {labels.name} is: {listing(there)}"
-            )
-        return Controls(values[lines], plates.codes[lines], counts)
-
     def summary(self, statistic: str) -> Any:
         return aggregated(self.values, self.codes, len(self.counts), statistic)
 
@@ -64,3 +47,25 @@ class Controls:
         """Estimate the standard deviation from the median absolute deviation."""
         deviations = abs(self.values - self.summary("median")[self.codes])
         return 1.4826 * aggregated(deviations, self.codes, len(self.counts), "median")
+
+
+def controls_of(
+    plates: Groups, column: str, controls: str, labels: Sequence[Label], least: int
+) -> Iterator[Controls]:
+    """Find the wells with each label, in any case, and a value. Every plate must have some."""
+    frame = plates.frame
+    header, values = column_in(frame, controls), numbers_in(frame, column)
+    codes, names = kinds = factorized(frame[header])
+    for label in labels:
+        lines = np.flatnonzero(equal_to(kinds, [label], any_case=True))
+        lines = lines[~np.isnan(values[lines])]
+        counts = np.bincount(plates.codes[lines], minlength=plates.count)
+        for plate in np.flatnonzero(counts < least)[:1] if len(values) else ():
+            there = [shown([*names, None][n]) for n in pd.unique(codes[plates.codes == plate])]
+            hint = "" if shown(label) in there else suggestion(shown(label), there)
+            raise jf.InputError(
+                f"There are too few controls in {plates.label(plate)}: "
+                f"{counted(counts[plate], 'well')} with {header}={shown(label)} and a value in "
+                f"{column!r}, where it takes {least}.{hint}\nIts {header} is: {listing(there)}"
+            )
+        yield Controls(values[lines], plates.codes[lines], counts)

@@ -77,13 +77,15 @@ def fit(x: Floats, y: Floats, bottom: float | None, top: float | None) -> Curve:
     given = doses[doses > _NO_DOSE]
     ends = [None if end is None else (end - centre) / scale for end in (bottom, top)]
     p, covariance, settled = _solved(doses, means, counts, _guess(doses, means, ends), free)
-    fitted = p[0] + (p[1] - p[0]) * _share(doses, p[2], p[3])
+    shares = _share(doses, p[2], p[3])
+    fitted = p[0] + (p[1] - p[0]) * shares
     left = float(np.square(y - fitted[codes]).sum())
     variance = max(left / (n - unknowns), 1e-300)
     gain = max(n - left, 0) / (unknowns - 1) / variance  # over a level line, as an F statistic
     if not special.fdtrc(unknowns - 1, n - unknowns, gain) < _CHANCE:
         return Curve(n, "no response")
-    if not settled:
+    # A step between two doses can get steeper for ever, but it has its levels and its place.
+    if not settled and np.ptp(shares[doses > _NO_DOSE]) < 0.99:
         return Curve(n, "does not level off")
     low, high, middle, hill = p.tolist()
     if low > high and bottom is None and top is None:

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 import jupyflow as jf
-from jupyflow.nodes.plate_controls import Controls, plates_of
+from jupyflow.nodes.plate_controls import controls_of, plates_of
 from jupyflow.nodes.plate_curves import Doses, fit, logarithms
+from jupyflow.nodes.plate_wells import named_well, wells_in
 from jupyflow.nodes.table_columns import (
     Label,
     Names,
@@ -21,12 +22,13 @@ from jupyflow.nodes.table_columns import (
     column_in,
     columns_in,
     equal_to,
+    factorized,
     numbers_in,
     renumbered,
     with_column,
 )
 from jupyflow.nodes.table_groups import Groups
-from jupyflow.sheets import read_plate_map, row_letters, spelt_well, well_at, well_position
+from jupyflow.sheets import read_plate_map, row_letters, well_position
 
 Method: TypeAlias = Literal["percent", "fold", "difference", "z", "robust z"]
 
@@ -109,11 +111,7 @@ def well_name(well: str | int, column: str | int | None = None) -> str:
     >>> well_name("b3"), well_name("B", "03"), well_name(27, 48)
     ('B03', 'B03', 'AA48')
     """
-    position = well_position(well) if column is None else well_at(well, column)
-    if position is None:
-        given = f"'{well}'" if column is None else f"Row {well}, column {column}"
-        raise jf.InputError(f"{given} is no well, such as B03. Rows and columns count from 1.")
-    return spelt_well(position)
+    return named_well(well) if column is None else named_well(well, column)
 
 
 @jf.node(family="plates")
@@ -138,12 +136,7 @@ def name_wells(table: Tabular, source: Names = None, name: str = "well") -> pd.D
     1   B      12  B12
     """
     frame = as_frame(table)
-    usual = ["well"] if "well" in map(str.lower, map(str, frame.columns)) else ["row", "column"]
-    wells = Groups.of(frame, columns_in(frame, source or usual))
-    if len(wells.by) > 2:
-        raise jf.InputError("source is one column of wells, or a row's and a column's.")
-    names = list(map(well_name, *(cells.tolist() for cells in wells.keys().values())))
-    return with_column(frame, name, pd.Index(names).array.take(wells.codes))
+    return with_column(frame, name, wells_in(frame, source))
 
 
 @jf.node(family="plates")
@@ -195,10 +188,11 @@ def normalise(
         )
     frame = as_frame(table)
     plates = plates_of(frame, by)
-    low = Controls.of(plates, column, controls, negative, least=2 if method[-1] == "z" else 1)
+    labels = [negative, positive] if method == "percent" else [negative]
+    low, *high = controls_of(plates, column, controls, labels, least=2 if method[-1] == "z" else 1)
     zero = low.summary("median" if method == "robust z" else "mean")
     if method == "percent":
-        unit = (Controls.of(plates, column, controls, positive, 1).summary("mean") - zero) / 100
+        unit = (high[0].summary("mean") - zero) / 100
     elif method in ("z", "robust z"):
         unit = low.summary("std") if method == "z" else low.robust_std()
     elif method == "fold":
@@ -261,8 +255,8 @@ def z_prime(
     """
     plates = plates_of(as_frame(table), by)
     found = {}
-    for kind, label in (("negative", negative), ("positive", positive)):
-        wells = Controls.of(plates, column, controls, label, least=2)
+    both = controls_of(plates, column, controls, [negative, positive], least=2)
+    for kind, wells in zip(("negative", "positive"), both, strict=True):
         found[kind] = wells.summary("median" if robust else "mean")
         found[f"{kind}_std"] = wells.robust_std() if robust else wells.summary("std")
         found[f"{kind}_n"] = wells.counts
@@ -314,13 +308,16 @@ def hits(
         )
     frame = as_frame(table)
     scores = numbers_in(frame, column)
-    past = [sign * (scores - at) for sign, at in ((1, above), (-1, below)) if at is not None]
-    margins = past[0] if len(past) == 1 else np.maximum(*past)
-    lines = np.flatnonzero(margins > 0)
+    high, low = np.inf if above is None else above, -np.inf if below is None else below
+    lines = np.flatnonzero((scores > high) | (scores < low))
     if leave_out is not None:
         labels = leave_out if isinstance(leave_out, list | tuple) else [leave_out]
-        lines = lines[~equal_to(frame[column_in(frame, controls)], labels, any_case=True)[lines]]
-    return renumbered(frame.take(lines[np.argsort(-margins[lines], kind="stable")]))
+        kinds = factorized(frame[column_in(frame, controls)].take(lines))
+        lines = lines[~equal_to(kinds, labels, any_case=True)]
+    scores = scores[lines]
+    with np.errstate(invalid="ignore"):
+        order = np.argsort(np.fmin(high - scores, scores - low), kind="stable")
+    return renumbered(frame.take(lines[order]))
 
 
 @jf.node(family="plates")

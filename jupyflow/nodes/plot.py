@@ -8,27 +8,24 @@ import math
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
-import pandas as pd
 from annotated_types import Ge, Le
 
 import jupyflow as jf
 from jupyflow.nodes import plot_style as style
 from jupyflow.nodes.plate_controls import plates_of
 from jupyflow.nodes.plate_curves import Curve, Doses, fit, logarithms
-from jupyflow.nodes.plates import name_wells
-from jupyflow.nodes.plot_plates import MAX_PLATES, draw_plates, well_places
+from jupyflow.nodes.plate_wells import wells_in
+from jupyflow.nodes.plot_plates import MAX_PLATES, draw_plates, kinds_by_well, well_places
+from jupyflow.nodes.plot_series import along, finished, means, numbers_or_none, series_of
 from jupyflow.nodes.table_columns import (
-    Floats,
     Names,
     Tabular,
     as_frame,
-    as_numbers,
     column_in,
     columns_in,
     numbers_in,
 )
 from jupyflow.nodes.table_groups import Groups, Statistic, aggregated, crossed, summarised
-from jupyflow.sheets import header_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -71,16 +68,16 @@ def line(
     [[1.0, 4.0], [2.0, 9.0]]
     """
     frame = as_frame(table)
-    values, series = numbers_in(frame, y), _series(frame, by)
+    values, series = numbers_in(frame, y), series_of(frame, by)
     axes = style.new_axes(x, y, title)
-    places = _along(axes, frame, x)
+    places = along(axes, frame, x)
     handles = []
     for lines, colour in zip(series.members(), style.colours(series.count), strict=True):
-        at, mean, std = _means(places[lines], values[lines])
+        at, mean, std = means(places[lines], values[lines])
         handles += axes.plot(at, mean, color=colour, marker="o" if len(at) <= 30 else "", ms=4)
         if std is not None:
             axes.fill_between(at, mean - std, mean + std, color=colour, alpha=0.2, linewidth=0)
-    return _finished(axes, series, handles, log_x, log_y)
+    return finished(axes, series, handles, log_x, log_y)
 
 
 @jf.node(family="plot")
@@ -118,15 +115,15 @@ def scatter(
     'mean'
     """
     frame = as_frame(table)
-    values, series = numbers_in(frame, y), _series(frame, by)
+    values, series = numbers_in(frame, y), series_of(frame, by)
     axes = style.new_axes(x, y, title)
-    places, many = _along(axes, frame, x), len(values) > style.MANY_POINTS
+    places, many = along(axes, frame, x), len(values) > style.MANY_POINTS
     look = {"ms": 2, "alpha": 0.3, "rasterized": True} if many else {"ms": 5, "alpha": 0.75}
     handles = [
         axes.plot(places[lines], values[lines], "o", color=colour, mew=0, **look)[0]
         for lines, colour in zip(series.members(), style.colours(series.count), strict=True)
     ]
-    figure = _finished(axes, series, handles, log_x, log_y)
+    figure = finished(axes, series, handles, log_x, log_y)
     for mark in figure.legends[0].get_lines() if figure.legends else ():
         mark.set(alpha=1, markersize=6)
     return figure
@@ -169,7 +166,7 @@ def histogram(
     if not isinstance(bins, int | np.integer) or not 1 <= bins <= _MAX_BINS:
         raise jf.InputError(f"bins is a whole number from 1 to {_MAX_BINS:,}, not {bins!r}.")
     frame = as_frame(table)
-    values, series = numbers_in(frame, column), _series(frame, by)
+    values, series = numbers_in(frame, column), series_of(frame, by)
     with np.errstate(divide="ignore", invalid="ignore"):
         values = np.log10(values) if log_x else values
     finite = values[np.isfinite(values)]
@@ -183,7 +180,7 @@ def histogram(
         look = {"facecolor": (colour, 0.3 if series.count > 1 else 0.6), "edgecolor": colour}
         edges = 10**edges if log_x else edges
         handles.append(axes.stairs(counts, edges, fill=True, linewidth=1, **look))
-    return _finished(axes, series, handles, log_x, log_y)
+    return finished(axes, series, handles, log_x, log_y)
 
 
 @jf.node(family="plot")
@@ -201,7 +198,7 @@ def box(
     table
         A DataFrame or a group.
     column
-        The values. A box of up to 100 shows them all, and a larger one those beyond its whiskers.
+        The values. All show as points or, if a box has over 100, those beyond the whiskers.
     by
         The columns that tell boxes apart.
     log_y
@@ -216,7 +213,7 @@ def box(
     ['a', 'b']
     """
     frame = as_frame(table)
-    values, groups = numbers_in(frame, column), _series(frame, by)
+    values, groups = numbers_in(frame, column), series_of(frame, by)
     parts = [part[np.isfinite(part)] for part in map(values.take, groups.members())]
     width = min(max(1.5 + 0.35 * groups.count, 4), 16)
     axes = style.new_axes(", ".join(map(str, groups.by)), column, title, (width, 4))
@@ -245,7 +242,7 @@ def box(
         ]
         axes.plot(np.concatenate(aside), np.concatenate(parts), **points)
     style.name_ticks(axes.xaxis, groups.names(), width - 0.8)
-    return _finished(axes, groups, [], False, log_y)
+    return finished(axes, groups, [], False, log_y)
 
 
 @jf.node(family="plot")
@@ -301,7 +298,8 @@ def heat_map(
         found = [summarised(column, down.codes, down.count, statistic) for column in wide.values()]
         cells = np.reshape(found, (len(names), down.count)).T
     size = (min(max(3 + 0.3 * len(names), 5), 14), min(max(1.5 + 0.25 * down.count, 3), 12))
-    axes = style.new_axes(*(", ".join(map(str, g.by)) for g in (across, down)), title, size)
+    x, y = (", ".join(map(str, groups.by)) for groups in (across, down))
+    axes = style.new_axes(x, y, title, size)
     figure: Figure = axes.figure
     if cells.size:
         scale = style.colour_scale(cells, colours, low, high)
@@ -361,15 +359,13 @@ def plate(
     frame = as_frame(table)
     plates = plates_of(frame, by)
     style.check_count(plates, MAX_PLATES, "plates")
-    named = columns_in(frame, well) or [header_for("well", frame.columns)]
-    wells = frame[named[0]] if len(named) == 1 and named[0] else name_wells(frame, well)["well"]
-    places, shape = well_places(wells, size)
+    places, shape = well_places(wells_in(frame, well), size)
     cells, count = plates.codes * math.prod(shape) + places, max(plates.count, 1) * math.prod(shape)
     header = column_in(frame, column)
-    numbers = _numbers_or_none(frame[header])
+    numbers = numbers_or_none(frame[header])
     if numbers is None:
-        kinds = _series(frame, [header])
-        values, scale, marks, names = _kinds_by_well(kinds, cells, count)
+        kinds = series_of(frame, [header])
+        values, scale, marks, names = kinds_by_well(kinds, cells, count)
     else:
         values = aggregated(numbers, cells, count, "mean")
         scale = style.colour_scale(values, colours, low, high)
@@ -428,7 +424,7 @@ def dose_response(
     x, y, series = (
         logarithms(frame, dose, doses_are),
         numbers_in(frame, response),
-        _series(frame, by),
+        series_of(frame, by),
     )
     given = x[np.isfinite(x)]
     start, end = (given.min(), given.max()) if given.size else (0, 0)
@@ -441,21 +437,31 @@ def dose_response(
         series.members(), series.names(), style.colours(series.count), strict=True
     ):
         curve = fit(x[lines], y[lines], bottom, top)
-        at, mean, std = _means(np.maximum(x[lines], zero), y[lines])
+        at, mean, std = means(np.maximum(x[lines], zero), y[lines])
         handles += axes.plot(placed(at), mean, "o", color=colour, ms=5)
         if std is not None:
-            axes.vlines(placed(at), mean - std, mean + std, color=colour, linewidth=1)
+            bars = np.column_stack([mean - std, mean + std, np.full(len(at), np.nan)])
+            axes.plot(placed(at).repeat(3), bars.ravel(), color=colour, linewidth=1)
         axes.plot(placed(smooth), curve.at(smooth), color=colour)
         names.append(f"{name}{': ' * bool(name)}{_verdict(curve, placed)}")
     if doses_are == "concentrations":
-        axes.set_xscale("log")
-        decades = range(zero + 1, math.ceil(end) + 1, max(math.ceil((end - zero) / 9), 1))
-        ticks = {10.0**power: f"{10.0**power:g}" for power in decades}
-        ticks |= {10.0**zero: "0"} if np.isneginf(x).any() else {}
-        axes.set_xticks(list(ticks), list(ticks.values()))
-        axes.set_xticks([], minor=True)
+        _dose_axis(axes, zero, end, bool(np.isneginf(x).any()))
     style.add_legend(axes.figure, handles, names, series.by)
     return axes.figure  # type: ignore[no-any-return]
+
+
+def _dose_axis(axes: Any, zero: int, end: float, has_zero: bool) -> None:
+    """Mark the powers of ten as plain numbers, and the power that stands for no dose as 0."""
+    from matplotlib import ticker
+
+    powers = range(zero + 1, math.ceil(end) + 1, max(math.ceil((end - zero) / 9), 1))
+    ticks = {10.0**zero: "0"} if has_zero else {}
+    ticks |= {10.0**power: f"{10.0**power:g}" for power in powers}
+    axes.set_xscale("log")
+    if len(powers) > 1 or has_zero:
+        axes.xaxis.set_major_locator(ticker.FixedLocator(list(ticks)))
+        axes.xaxis.set_major_formatter(ticker.FixedFormatter(list(ticks.values())))
+        axes.xaxis.set_minor_locator(ticker.NullLocator())
 
 
 def _verdict(curve: Curve, placed: Any) -> str:
@@ -463,68 +469,3 @@ def _verdict(curve: Curve, placed: Any) -> str:
         return f"EC50 {curve.note}" if math.isfinite(curve.middle) else curve.note
     rounded = float(f"{placed(curve.middle):.3g}")
     return f"{'EC50' if curve.hill > 0 else 'IC50'} = {rounded:g}"
-
-
-def _series(frame: pd.DataFrame, by: Names) -> Groups:
-    groups = Groups.of(frame, columns_in(frame, by))
-    style.check_count(groups, style.MAX_SERIES, "series")
-    return groups
-
-
-def _numbers_or_none(column: "pd.Series[Any]") -> Floats | None:
-    try:
-        return as_numbers(column)
-    except jf.InputError:
-        return None
-
-
-def _along(axes: Any, frame: pd.DataFrame, name: str) -> Any:
-    """Give each line's place along the bottom. Names get places in natural order."""
-    column = frame[header := column_in(frame, name)]
-    if column.dtype.kind == "M":
-        axes.tick_params("x", labelrotation=30)
-        return column.dt.tz_localize(None).to_numpy()
-    if (numbers := _numbers_or_none(column)) is not None:
-        return numbers
-    names = Groups.of(frame, [header])
-    style.name_ticks(axes.xaxis, names.names(), style.SIZE[0] - 0.8)
-    return names.codes
-
-
-def _means(x: Any, y: Floats) -> tuple[Any, Floats, Floats | None]:
-    """Give the places in order, the mean at each and, if some have several values, the spread."""
-    if (x[1:] > x[:-1]).all():
-        return x, y, None
-    codes, places = pd.factorize(x, sort=True)
-    codes, y = codes[codes >= 0], y[codes >= 0]
-    mean = aggregated(y, codes, len(places), "mean")
-    return places, mean, aggregated(y, codes, len(places), "std") if len(places) < len(y) else None
-
-
-def _kinds_by_well(kinds: Groups, cells: Any, count: int) -> tuple[Floats, Any, Any, list[str]]:
-    """Give each well's kind as a number, the colours of those, and their marks and names."""
-    from matplotlib.colors import ListedColormap, Normalize
-    from matplotlib.lines import Line2D
-
-    names = [name for name in kinds.names() if name != "(blank)"]
-    codes = np.where(kinds.codes < len(names), kinds.codes, np.nan)
-    values = aggregated(codes, cells, count, "min")
-    if (values < aggregated(codes, cells, count, "max")).any():
-        raise jf.InputError(
-            f"A well has several values of {kinds.by[0]!r}. Tell the plates apart with by=..."
-        )
-    colours = style.colours(len(names))
-    cmap = ListedColormap(colours).with_extremes(bad=style.EMPTY)
-    marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours]
-    return values, {"cmap": cmap, "norm": Normalize(-0.5, len(names) - 0.5)}, marks, names
-
-
-def _finished(axes: Any, series: Groups, handles: list[Any], log_x: bool, log_y: bool) -> "Figure":
-    if log_x:
-        axes.set_xscale("log", nonpositive="mask")
-    if log_y:
-        axes.set_yscale("log")
-    figure: Figure = axes.figure
-    if series.by and handles:
-        style.add_legend(figure, handles, series.names(), series.by)
-    return figure

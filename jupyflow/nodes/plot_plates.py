@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 import jupyflow as jf
-from jupyflow.nodes.plot_style import EMPTY, new_figure
-from jupyflow.nodes.table_columns import Floats, factorized
-from jupyflow.nodes.table_groups import Groups, Indices
+from jupyflow.nodes.plot_style import EMPTY, colours, new_figure
+from jupyflow.nodes.table_columns import Floats
+from jupyflow.nodes.table_groups import Groups, Indices, aggregated
 from jupyflow.sheets import PLATES, row_letters, well_position
 
 if TYPE_CHECKING:
@@ -18,13 +18,10 @@ if TYPE_CHECKING:
 MAX_PLATES = 64
 
 
-def well_places(wells: "pd.Series[Any]", size: int | None) -> tuple[Indices, tuple[int, int]]:
+def well_places(wells: Any, size: int | None) -> tuple[Indices, tuple[int, int]]:
     """Give each line's place on the plate, row by row, and the plate's shape."""
-    codes, names = factorized(wells)
-    positions = list(map(well_position, names))
-    if None in positions or (codes < 0).any():
-        name = repr(names[positions.index(None)]) if None in positions else "a blank"
-        raise jf.InputError(f"The column {wells.name!r} has {name}, which is no well, such as B03.")
+    codes, names = pd.factorize(wells)
+    positions = list(map(well_position, names.tolist()))
     rows, columns = np.array(positions, np.intp).reshape(-1, 2).T - 1
     for shape in PLATES:
         wanted = math.prod(shape) >= 96 if size is None else math.prod(shape) == size
@@ -46,7 +43,7 @@ def draw_plates(
     figure = new_figure((across * width + 0.9, down * (0.68 * width + 0.5)), "compressed")
     y, x = np.divmod(np.arange(rows * columns), columns)
     step = math.ceil(columns / 24)
-    drawn = []
+    drawn, names = [], plates.names()
     for n, cells in enumerate(values):
         axes = figure.add_subplot(down, across, n + 1, aspect="equal", frameon=False)
         widths = np.where(np.isfinite(cells), 0.88, 0.35)  # grey alone could pass for a value
@@ -69,5 +66,26 @@ def draw_plates(
         axes.set_xticks(range(0, columns, step), map(str, range(1, columns + 1, step)))
         axes.set_yticks(range(0, rows, step), map(row_letters, range(1, rows + 1, step)))
         if plates.by and plates.count:
-            axes.set_title(plates.label(n), fontsize="medium", parse_math=False)
+            says_so = names[n].casefold().startswith(str(plates.by[0]).casefold())
+            axes.set_title(
+                names[n] if says_so else plates.label(n), fontsize="medium", parse_math=False
+            )
     return figure, drawn
+
+
+def kinds_by_well(kinds: Groups, cells: Any, count: int) -> tuple[Floats, Any, Any, list[str]]:
+    """Give each well's kind as a number, the colours of those, and their marks and names."""
+    from matplotlib.colors import ListedColormap, Normalize
+    from matplotlib.lines import Line2D
+
+    names = [name for name in kinds.names() if name != "(blank)"]
+    codes = np.where(kinds.codes < len(names), kinds.codes, np.nan)
+    values = aggregated(codes, cells, count, "min")
+    if (values < aggregated(codes, cells, count, "max")).any():
+        raise jf.InputError(
+            f"A well has several values of {kinds.by[0]!r}. Tell the plates apart with by=..."
+        )
+    shades = colours(len(names))
+    cmap = ListedColormap(shades).with_extremes(bad=EMPTY)
+    marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in shades]
+    return values, {"cmap": cmap, "norm": Normalize(-0.5, len(names) - 0.5)}, marks, names

@@ -23,7 +23,7 @@ _MOST_TICKS = 48
 _LONGEST_NAME = 50
 
 
-def new_figure(size: tuple[float, float] = SIZE, layout: str = "constrained") -> "Figure":
+def new_figure(size: tuple[float, float] = SIZE, layout: Any = "constrained") -> "Figure":
     require("matplotlib", "image")
     from jupyflow.nodes.plot_figure import Figure
 
@@ -119,4 +119,4 @@ def colour_scale(values: Floats, colours: str, low: float | None, high: float | 
 def add_colour_bar(figure: "Figure", drawn: Any, axes: Any, name: str) -> None:
     bar = figure.colorbar(drawn, ax=axes, shrink=0.8)
     bar.set_label(name, parse_math=False)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)

@@ -17,6 +17,7 @@ Names: TypeAlias = str | list[str] | None
 Label: TypeAlias = str | float | None
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
+Factorized: TypeAlias = tuple[NDArray[np.intp], list[Any]]
 
 GAPS = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan"})
 
@@ -44,6 +45,8 @@ def as_frame(table: Tabular) -> pd.DataFrame:
             return stacked(list(map(_flat, table)))
         are_lines = all(isinstance(item, Mapping) for item in table)
         return pd.DataFrame(list(table) if are_lines else {"value": list(table)})
+    if isinstance(table, np.ndarray | pd.Series) and table.ndim == 1:
+        return _flat(pd.DataFrame({"value": table}))
     raise jf.InputError(
         f"This takes a DataFrame or a group, not a {type(table).__name__}.\n"
         "To make one table of all rows: .group(). For a file: table.read"
@@ -130,10 +133,11 @@ def number_for(cell: Any) -> float | None:
         return None
 
 
-def factorized(column: "pd.Series[Any]") -> tuple[NDArray[np.intp], list[Any]]:
+def factorized(column: "pd.Series[Any]") -> Factorized:
     """Give each line's place among the distinct values, or -1 for a blank, and those values."""
+    cells: Any = column.values if column.dtype.kind in "biuf" else column.array
     try:
-        codes, distinct = pd.factorize(column.array)
+        codes, distinct = pd.factorize(cells)
     except TypeError:
         raise jf.InputError(
             f"The column {column.name!r} must hold single values, not arrays or lists."
@@ -150,9 +154,9 @@ def meant(value: Any) -> Any:
         return value
 
 
-def equal_to(column: "pd.Series[Any]", values: Sequence[Any], any_case: bool = False) -> Mask:
+def equal_to(column: Factorized, values: Sequence[Any], any_case: bool = False) -> Mask:
     """Find the lines that count as one of some values."""
-    codes, distinct = factorized(column)
+    codes, distinct = column
     if any_case:
         distinct, values = (
             [cell.strip().casefold() if isinstance(cell, str) else cell for cell in cells]

@@ -17,7 +17,7 @@ import pandas as pd
 
 import jupyflow as jf
 from jupyflow.messages import listing, suggestion
-from jupyflow.nodes.table_columns import Mask, as_numbers, column_in, equal_to, meant
+from jupyflow.nodes.table_columns import Mask, as_numbers, column_in, equal_to, factorized, meant
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`([^`]*)`""")
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
@@ -144,7 +144,7 @@ def _among(value: Any, items: list[Any]) -> Any:
     if not np.ndim(value):
         return np.bool_(meant(value) in map(meant, items))
     if isinstance(value, pd.Series):
-        return equal_to(value, items)
+        return equal_to(factorized(value), items)
     numbers = [number for number in map(meant, items) if isinstance(number, int | float)]
     found = value == numbers[0] if len(numbers) == 1 else np.isin(value, numbers)
     return found | np.isnan(value) if None in map(meant, items) else found
@@ -175,7 +175,8 @@ def _compared(kind: type, a: Any, b: Any) -> Any:
     if kind not in _ORDERINGS:
         return _equal(a, b) if kind in (ast.Eq, ast.Is) else ~_equal(a, b)
     wordy = any(isinstance(x, str) and isinstance(meant(x), str) for x in (a, b))
-    if wordy and any(isinstance(x, pd.Series) for x in (a, b)):
+    columns = [x for x in (a, b) if isinstance(x, pd.Series)]
+    if any(wordy or column.dtype.kind == "M" for column in columns):
         return _flags(_ORDERINGS[kind](a, b))
     return _ORDERINGS[kind](_number(a), _number(b))
 
@@ -194,6 +195,10 @@ def _extreme(name: str, pairwise: Any) -> Callable[..., Any]:
     )
 
 
+def _rounded(value: Any, digits: Any = 0) -> Any:
+    return np.round(_number(value), max(min(operator.index(digits), 20), -20))
+
+
 def _integer(value: Any) -> Any:
     whole = np.trunc(_number(value))
     return whole.astype(np.int64) if np.all(abs(whole) < 2**63) else whole
@@ -207,7 +212,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _whole_column(name) for name in ("mean", "median", "sum", "std")},
     "min": _extreme("min", np.minimum),
     "max": _extreme("max", np.maximum),
-    "round": lambda value, digits=0: np.round(_number(value), min(digits, 20)),
+    "round": _rounded,
     "int": _integer,
     "float": lambda value: _number(value).astype(float),
     "str": _text,

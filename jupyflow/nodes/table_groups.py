@@ -29,7 +29,8 @@ def _order_of(value: Any) -> tuple[Any, ...]:
 def ranks(column: "pd.Series[Any]") -> tuple[Indices, int]:
     """Number the distinct values in natural order, and blanks after them. Also count the former."""
     if column.dtype.kind in "biufMm" or isinstance(column.dtype, pd.CategoricalDtype):
-        codes, found = pd.factorize(column.values, sort=True)
+        cells: Any = column.values
+        codes, found = pd.factorize(cells, sort=True)
         codes[codes < 0] = len(found)
         return codes, len(found)
     codes, distinct = factorized(column)
@@ -105,7 +106,7 @@ def shown(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
-def aggregated(values: Floats, codes: Indices, count: int, statistic: str) -> NDArray[Any]:
+def aggregated(values: Floats, codes: Indices, count: int, statistic: str) -> Any:
     """Work out a statistic for each group, leaving out blanks. With no values, it is NaN."""
     check_choice("statistic", statistic, STATISTICS)
     if (blank := np.isnan(values)).any():
@@ -115,7 +116,7 @@ def aggregated(values: Floats, codes: Indices, count: int, statistic: str) -> ND
         (np.fmin if statistic == "min" else np.fmax).at(found, codes, values)
         return found
     if statistic == "median":
-        groups = pd.Categorical.from_codes(codes, pd.RangeIndex(count), validate=False)
+        groups: Any = pd.Categorical.from_codes(codes, pd.RangeIndex(count), validate=False)
         return pd.Series(values, copy=False).groupby(groups, observed=False).median().to_numpy()
     if statistic == "count":
         return np.bincount(codes, minlength=count)
@@ -128,8 +129,7 @@ def aggregated(values: Floats, codes: Indices, count: int, statistic: str) -> ND
         if statistic == "mean":
             return mean
         std = np.sqrt(np.bincount(codes, (values - mean[codes]) ** 2, count) / np.maximum(n - 1, 0))
-        spread: Floats = std / {"std": 1, "sem": np.sqrt(n), "cv": mean}[statistic]
-        return spread
+        return std / {"std": 1, "sem": np.sqrt(n), "cv": mean}[statistic]
 
 
 def summarised(column: "pd.Series[Any]", codes: Indices, count: int, statistic: str) -> Any:
@@ -158,4 +158,5 @@ def crossed(down: Groups, across: Groups, values: "pd.Series[Any]", statistic: s
             f"There are several lines with {down.label(row)}  {across.label(column)}.\n"
             'To merge them: statistic="mean". To keep them apart, name more columns in rows.'
         )
-    return pd.api.extensions.take(values.to_numpy(), lines, allow_fill=True).reshape(shape)
+    taken: Any = pd.api.extensions.take(values.to_numpy(), lines, allow_fill=True)
+    return taken.reshape(shape)

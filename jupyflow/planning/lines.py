@@ -9,6 +9,8 @@ import numpy as np
 from jupyflow.data.annotations import Annotations, names_in
 from jupyflow.data.column import UNKNOWN, Column, Indices, Mask
 from jupyflow.data.errors import MatchError, counted, listing, suggestion
+from jupyflow.data.grid import FOR_GRIDS
+from jupyflow.data.header import header_for
 from jupyflow.data.wells import spelt_well, well_position
 from jupyflow.graph.node import Node
 from jupyflow.planning.expressions import waiting_for
@@ -32,6 +34,8 @@ def join_columns(
     """Choose the columns to join on. A header finds its annotation whatever its case."""
     chosen = names_in(on)
     folded = {name.casefold(): name for name in (*layout.columns, *chosen)}
+    for name in chosen or layout.columns:
+        header_for(name, sheet.columns)  # two headers that could be it are an error
     columns = {}
     for header, column in sheet.columns.items():
         name = header if header in layout.columns else folded.get(header.casefold(), header)
@@ -54,7 +58,7 @@ def join_columns(
         raise MatchError(
             f"{node.name!r} cannot join {sheet.name}, which has no column in common with its rows."
             f"\n  The rows have: {listing(map(layout.annotations.shown, layout.annotations.names))}"
-            f"\n  The columns are: {listing(columns)}"
+            f"\n  The columns are: {listing(columns)}{FOR_GRIDS * ({'1', '2'} <= set(columns))}"
         )
     identifying = tuple(name for name in common if name in layout.keys or name in layout.pins)
     return sheet, identifying if replace and identifying else common

@@ -47,9 +47,9 @@ def test_controls_may_be_blanks_or_numbers_in_any_spelling(labels, negative):
     ("wells", "options", "message"),
     [
         (TWO, {}, "needs positive controls"),
-        (TWO, {"positive": "maxx"}, "Plate=1 has 0 controls.*Did you mean 'max'"),
-        (TWO.iloc[:7], {"method": "z"}, "Plate=10 has 1 control .* needs 2"),
-        (TWO.assign(value=np.nan), {"method": "fold"}, "0 controls"),
+        (TWO, {"positive": "maxx"}, "Plate=1: 0 wells.*Did you mean 'max'"),
+        (TWO.iloc[:7], {"method": "z"}, "Plate=10: 1 well .* takes 2"),
+        (TWO.assign(value=np.nan), {"method": "fold"}, "too few controls"),
         (TWO.assign(value=0.1), {"method": "z"}, "Plate=1 set no scale"),
         (TWO.assign(value=0.1), {"positive": "max"}, "set no scale"),
         (TWO, {"method": "percnt"}, "Did you mean 'percent'"),
@@ -111,6 +111,16 @@ def test_fixed_levels_decide_a_curve_that_the_doses_cover_in_part():
     found = plates.fit_dose_response(wells, bottom=0, top=100).iloc[0]
     assert (found.ec50, found.hill) == pytest.approx((100, -1))
     assert found.note == "outside the doses"
+
+
+def test_a_step_between_two_doses_has_its_ec50_there():
+    values = 100 * (DOSES > 0.5) + np.random.default_rng(0).normal(0, 5, (30, len(DOSES)))
+    wells = {
+        "k": np.repeat(range(30), len(DOSES)),
+        "dose": np.tile(DOSES, 30),
+        "value": values.ravel(),
+    }
+    assert plates.fit_dose_response(wells, by="k")["ec50"].between(0.3, 1).all()
 
 
 def test_points_that_decide_no_curve_get_blanks_and_a_reason():

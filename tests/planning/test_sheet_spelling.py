@@ -50,6 +50,8 @@ def test_a_header_that_could_be_either_of_two_names_is_an_error(uncached, tmp_pa
     (tmp_path / "a.csv").write_text("Well,WELL\nA1,B1\n")
     with pytest.raises(jf.InputError, match="could be the column 'Well' or 'WELL'"):
         uncached.table(tmp_path / "a.csv", keys="well").run()
+    with pytest.raises(jf.InputError, match="could be the column 'Well' or 'WELL'"):
+        uncached.values({"A1": 0}, key="well").annotate(tmp_path / "a.csv").run()
     assert uncached.table(tmp_path / "a.csv", keys="WELL").run().keys == ("WELL",)
 
 
@@ -83,3 +85,10 @@ def test_the_exact_spelling_comes_first(uncached):
 def test_wells_with_two_readings_are_not_joined(uncached, rows, wells, message):
     with pytest.raises(jf.MatchError, match=f"(?s){message}"):
         annotated(uncached, rows, wells)
+
+
+@pytest.mark.parametrize("corner", ["", "dose"])
+def test_a_grid_given_to_annotate_points_to_the_node_that_reads_it(uncached, tmp_path, corner):
+    (tmp_path / "map.csv").write_text(f"{corner},1,2\nA,5,6\n")
+    with pytest.raises(jf.JupyflowError, match=r"plates\.read_map"):
+        uncached.values({"A1": 0}, key="well").annotate(tmp_path / "map.csv").run()
