@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jupyflow.data.errors import InputError, NoFilesError, listing
+from jupyflow.formats.python.preamble import in_order
 
 LARGEST_FILE = 10**7  # bytes
 MOST_BLOCKS = 2000
@@ -68,20 +69,23 @@ def read_blocks(path: Path) -> list[Block]:
         target.inputs.setdefault(port, []).append(edge)
         if edge.port not in blocks[edge.block].outputs:
             blocks[edge.block].outputs.append(edge.port)
+    return _in_order(blocks, path)
+
+
+def _in_order(blocks: dict[str, Block], path: Path) -> list[Block]:
+    """Follow each chain to its end before the next, as its code will read."""
+    places = {id: place for place, id in enumerate(blocks)}
     feeding = {
-        id: [edge.block for arriving in block.inputs.values() for edge in arriving]
-        for id, block in blocks.items()
+        id: sorted({e.block for edges in b.inputs.values() for e in edges}, key=places.__getitem__)
+        for id, b in blocks.items()
     }
-    order = graphlib.TopologicalSorter[str]()
-    for id in blocks:  # first, so that ties keep the file's order
-        order.add(id)
-    for id, sources in feeding.items():
-        order.add(id, *sources)
     try:
-        return [blocks[id] for id in order.static_order()]
+        graphlib.TopologicalSorter(feeding).prepare()
     except graphlib.CycleError as error:
         circle = listing(blocks[id] for id in error.args[1][1:])
         raise InputError(f"{path} has blocks that are wired in a circle: {circle}.") from None
+    ends = [id for id, block in blocks.items() if not block.outputs]
+    return [blocks[id] for id in in_order(ends, feeding.__getitem__)]
 
 
 def _document(path: Path) -> dict[str, list[Any]]:

@@ -22,7 +22,10 @@ def add_placeholder(t: Translation, lacking: str) -> dict[str, Output]:
         outputs.append(free_name(identifier(port), outputs))
 
     name = free_name(identifier(block.type), {*t.flow, "missing", "flow", "jf"})
-    source = f"from {restoring.__name__} import missing\n{name} = missing({lacking!r})"
+    text = f"missing({lacking!r})"
+    if outputs:
+        text = f"jf.node(outputs={tuple(outputs)!r})({text})"
+    source = f"import jupyflow as jf\nfrom {restoring.__name__} import missing\n{name} = {text}"
     func = Dormant(name, Script(source))
     dress(func, {"name": name, "signature": f"({', '.join(arguments)})", "outputs": outputs})
     out = t.flow.add(func, **arguments)

@@ -153,8 +153,8 @@ class _Member(Stored):
 def _named_tuple(name: str, fields: tuple[str, ...]) -> Any:
     kind: Any = collections.namedtuple(name, fields, rename=True)  # type: ignore[misc]
     # No module offers the class, so it travels as its description.
-    kind.__reduce__ = lambda self: (_as_named_tuple, (name, fields, tuple(self)))
-    return kind
+    described = {"__reduce__": lambda self: (_as_named_tuple, (name, fields, tuple(self)))}
+    return type(kind.__name__, (kind,), {"__slots__": (), **described})
 
 
 def _as_named_tuple(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:

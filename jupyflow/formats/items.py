@@ -112,7 +112,7 @@ class ItemDecoder(Decoder):
     def _from_file(self, tag: str, encoded: dict[str, Any]) -> Any:
         if tag != "array":
             return super()._from_file(tag, encoded)
-        dtype = descr_to_dtype(self.decode(encoded["dtype"]))  # type: ignore[no-untyped-call]
+        dtype = descr_to_dtype(self.decode(encoded["dtype"]))
         if dtype.hasobject:  # whose bytes would be taken for addresses
             raise ValueError("an array of objects has no bytes")
         return np.ndarray(encoded["shape"], dtype, self._locate(encoded["file"]).data).copy()

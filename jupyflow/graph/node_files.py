@@ -7,18 +7,23 @@ import os
 import re
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from jupyflow.data.errors import InputError, NoFilesError
 
 _files: dict[str, Path] = {}
+reload_listeners: list[Callable[[list[tuple[Any, Any]]], None]] = []
+"""Each is given the old and the new of the functions that loading a file again has replaced."""
 
 
 def load_nodes(path: str | os.PathLike[str]) -> ModuleType:
     """Run a Python file, and list the functions that it declares with `@jf.node` in the palette.
 
-    Loading it again picks up edits. If the file fails, what was loaded before stays.
+    Loading it again picks up edits, also in the nodes that use its functions.
+    If the file fails, what was loaded before stays.
 
     Returns
     -------
@@ -40,20 +45,27 @@ def load_nodes(path: str | os.PathLike[str]) -> ModuleType:
     if file.suffix.lower() != ".py":
         raise InputError(f"Nodes are loaded from a .py file, which {file} is not.")
     name = _module_name(file)
-    earlier = sys.modules.get(name)
     # Dataclasses and pickle look for a class's module while the file runs.
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(file)
+    module = sys.modules.setdefault(name, ModuleType(name))
+    namespace, earlier = vars(module), dict(vars(module))
+    namespace.clear()
+    namespace.update(vars(ModuleType(name)), __file__=str(file))
     try:
         _run(file, module)
     except BaseException as error:
-        del sys.modules[name]
-        if earlier is not None:
-            sys.modules[name] = earlier
+        namespace.clear()
+        namespace.update(earlier)
         if not isinstance(error, Exception | SystemExit):
             raise
         raise InputError(f"{file} cannot be loaded{_cause(error, file)}") from error
     _files[name] = file
+    if replaced := [
+        (old, namespace[key])
+        for key, old in earlier.items()
+        if callable(old) and callable(namespace.get(key)) and namespace[key] is not old
+    ]:
+        for listener in reload_listeners:
+            listener(replaced)
     return module
 
 

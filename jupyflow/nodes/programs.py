@@ -121,7 +121,7 @@ def _expanded(part: str, values: Mapping[str, Any]) -> Iterator[str]:
 def _text(name: str, value: Any) -> str:
     if isinstance(value, os.PathLike):
         return str(Path(value).absolute())  # which never starts with "-"
-    if value is None or isinstance(value, Mapping | bytes) or getattr(value, "ndim", 0):
+    if value is None or isinstance(value, Mapping | bytes) or getattr(value, "ndim", None):
         raise TypeError(f"{{{name}}} must be a file, a text or a number, not {value!r:.80}.")
     return str(value)
 
@@ -158,9 +158,9 @@ def _run(arguments: list[str], timeout: float | None) -> str:
             f"There is no program {program!r}.\nInstall it, or give its whole path. "
             "Each argument is an element of its own in command=[...]."
         ) from None
-    with process:
+    with process, contextlib.ExitStack() as guards:
         try:
-            printed, complaints = _output(process, timeout)
+            printed, complaints = _output(process, timeout, guards)
         except BaseException:
             _end(process)
             raise
@@ -173,17 +173,33 @@ def _run(arguments: list[str], timeout: float | None) -> str:
     return printed
 
 
-def _output(process: "subprocess.Popen[str]", timeout: float | None) -> tuple[str, str]:
-    start = time.monotonic()
+def _output(
+    process: "subprocess.Popen[str]", timeout: float | None, guards: contextlib.ExitStack
+) -> tuple[str, str]:
+    start, guarded = time.monotonic(), sys.platform == "win32"
     while True:
         try:
-            return process.communicate(timeout=0.1)  # short waits, so that an interrupt gets in
+            return process.communicate(timeout=0.05)  # short waits let an interrupt in
         except subprocess.TimeoutExpired as waiting:
+            if not guarded:  # only now, so that a quick program does not pay for it
+                guards.enter_context(_guard(process.pid))
+                guarded = True
             if timeout is not None and time.monotonic() - start > timeout:
                 said = (waiting.stderr or b"").decode(errors="backslashreplace")
                 raise TimeoutError(
                     f"{shlex.join(waiting.cmd)} was ended after {timeout:g} s.{_quoted(said)}"
                 ) from None
+
+
+@contextlib.contextmanager
+def _guard(group: int) -> Iterator[None]:
+    """Have a process group killed if this process dies, as a worker does when its time is up."""
+    waiter = ["/bin/sh", "-c", 'read line; kill -s KILL -- "-$0"', str(group)]
+    with subprocess.Popen(waiter, stdin=subprocess.PIPE, start_new_session=True) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
 
 
 def _quoted(said: str) -> str:

@@ -96,7 +96,7 @@ def _paced(timed: Iterator[tuple[float, Any]], speed: float) -> Iterator[Any]:
 def _time_of(item: Any, clock: str) -> float:
     value, notes = (item.value, item.annotations) if isinstance(item, jf.Row) else (item, {})
     fields = value if isinstance(value, Mapping) else {clock: getattr(value, clock, None)}
-    found = notes.get(clock, fields.get(clock))
+    found: Any = notes.get(clock, fields.get(clock))
     try:
         if isinstance(found, str) and ":" in found:
             found = datetime.fromisoformat(found)

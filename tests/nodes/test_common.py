@@ -118,6 +118,22 @@ def test_a_timeout_leaves_no_process(until):
     until(lambda: not any(map(is_running, pids)))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no process groups")
+def test_a_program_does_not_outlive_its_worker(tmp_path, until):
+    file = tmp_path / "pid"
+    script = (
+        "import os, sys, time, psutil; open(sys.argv[1], 'w').write(str(os.getpid()))\n"
+        "worker = psutil.Process().parent()\n"
+        "while not any('kill' in str(child.cmdline()[2:]) and child.pid != os.getpid()"
+        " for child in worker.children()): time.sleep(0.02)\n"
+        "worker.kill(); time.sleep(600)"
+    )
+    out = jf.Workflow(cache=False).add(common.run_program, file, [sys.executable, "-c", script])
+    with pytest.raises(jf.RunError, match="crashed or was killed"):
+        out.options(isolate=True, timeout=120).run()
+    until(lambda: not is_running(int(file.read_text())))
+
+
 def is_running(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
