@@ -53,7 +53,7 @@ def pixels_of(image: Image) -> Pixels:
         raise InputError(
             f"An image is an array of numbers with rows and columns, not {found}.{hint}"
         )
-    return pixels
+    return pixels.astype(np.float32) if pixels.dtype == np.float16 else pixels  # for SciPy
 
 
 def may_be_colour(shape: tuple[int, ...]) -> bool:

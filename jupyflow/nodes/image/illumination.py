@@ -55,6 +55,8 @@ def estimate_flat(
 
     def flat_of(average: Pixels) -> Any:
         light = _smoothed(average - dark, max(average.shape) / 8 if sigma is None else sigma)
+        if not np.isfinite(light).all():
+            raise jf.InputError("These images have pixels that are NaN or infinite.")
         if not light.min() > 1e-6 * abs(light).max():
             raise jf.InputError(
                 f"The {method} of these images, less dark={dark}, is not above 0 everywhere, so "

@@ -70,17 +70,21 @@ def _without_small(labels: Pixels, inside: Pixels, min_size: int) -> Pixels:
 
 
 def _peaks(heights: Pixels, above: float, apart: float, steps: Sequence[float]) -> Pixels:
-    """Number the highest points, one pixel each, that are a distance apart."""
-    reaches = [max(1, round(apart / step)) for step in steps]
-    places = skimage().feature.peak_local_max(
-        heights,
-        min_distance=min(reaches),
-        threshold_abs=above,
-        exclude_border=False,
-        footprint=np.ones([2 * reach + 1 for reach in reaches], bool),
-    )
-    peaks = np.zeros(heights.shape, np.int32)
-    peaks.flat[np.sort(np.ravel_multi_index(places.T, peaks.shape))] = np.arange(len(places)) + 1
+    """Number the highest points, one pixel each, that are a distance apart.
+
+    The time of scikit-image's `peak_local_max` grows with the square of their number.
+    """
+    from scipy import ndimage
+
+    reaches = np.array([max(1, round(apart / step)) for step in steps])
+    highest = ndimage.maximum_filter(heights, 2 * reaches + 1, mode="nearest")
+    free = (heights == highest) & (heights > above)
+    places, peaks, count = np.argwhere(free), np.zeros(heights.shape, np.int32), 0
+    boxes = (places - reaches).clip(0).tolist(), (places + reaches + 1).tolist()
+    for place, starts, stops in zip(map(tuple, places.tolist()), *boxes, strict=True):
+        if free[place]:  # of equal neighbours, the first counts
+            peaks[place] = count = count + 1
+            free[tuple(map(slice, starts, stops))] = False
     return peaks
 
 

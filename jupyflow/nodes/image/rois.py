@@ -107,7 +107,7 @@ def measure_rois(
     table = tables[0] if len(tables) == 1 else pd.concat(tables)
     if len(tables) > 1 or frame.ndim > 2:
         table = table.sort_values("label", kind="stable", ignore_index=True)
-    names = pd.Index([rois[number - 1].name for number in table["label"]], str)
+    names = pd.Index([rois[number - 1].name for number in table["label"]], dtype="str")
     table.insert(list(table).index("label") + 1, "name", names)
     return table
 

@@ -158,3 +158,7 @@ def test_importing_the_nodes_loads_no_heavy_library():
     code = "import sys, jupyflow.nodes.image; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"skimage", "scipy", "xarray", "tifffile", "roifile", "PIL"} & {*loaded}
+
+
+def test_half_floats_are_filtered():
+    assert np.array_equal(image.smooth(PIXELS.astype("float16")), image.smooth(PIXELS))
