@@ -83,8 +83,10 @@ def matching(_: Path) -> Iterator[Result]:
 
 
 def importing(_: Path) -> Iterator[Result]:
-    runs = (partial(in_new_process, f"import {name}") for name in ("jupyflow", "pandas"))
-    yield Result("`import jupyflow`", "`import pandas`", *race(*runs, rounds=9), within=1.5)
+    # `import jupyflow` by itself loads nothing.
+    lines = "from jupyflow import Workflow", "import pandas"
+    runs = (partial(in_new_process, line) for line in lines)
+    yield Result(f"`{lines[0]}`", "`import pandas`", *race(*runs, rounds=9), within=1.5)
 
 
 BENCHMARKS = [trivial, plate, memory, pure_python, matching, importing]

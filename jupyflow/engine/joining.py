@@ -2,7 +2,7 @@
 
 A stream stays in its task. So does a value that comes out of a pipeline and leads back into it, as
 when a block waits for what its own source returns: the steps on that way join the pipeline. Where
-they cannot, as through a group, the stream is cut. It is then kept on disk, and read by a later task.
+they cannot, as through a group, the stream is cut. It then waits on disk for a later task.
 """
 
 from collections.abc import Sequence

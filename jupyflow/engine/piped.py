@@ -128,7 +128,7 @@ class PipedTask(Task):
                 part.value = self._hits[step].value
             elif part.gives_stream and self.batch.exported[step]:
                 keep = partial(spool, folder=self.program.folder, allowance=self.batch.allowance)
-                results[step] = Part(step, keep, (), [part], _SPOOL)
+                results[step] = Part(step, keep, (), [part], _SPOOL, vital=True)
                 parts.append(results[step])
         return parts, results
 
@@ -184,6 +184,10 @@ class PipedTask(Task):
         outcome, spent = self.outcome, dict.fromkeys(self._unit, 1e-9)
         for part in parts:
             spent[part.step] += max(part.seconds, 0.0)
+            if part.notes is not None:
+                outcome.notes[part.step] = dict(part.notes)
+            if part.gives_stream and part not in pipeline.wanted and part is results[part.step]:
+                (outcome.cached if self._hits else outcome.passed).append(part.step)
             if part.dropped:
                 outcome.dropped[part.step] = part.dropped
             if part.error is not None and part.step not in outcome.faults:

@@ -261,7 +261,8 @@ class Recorder:
             self._streams.add(step)
             if self._key and (why := self._doubt(operation, touched, Marker.REMOVED)):
                 self.outcome.reasons[step], self._key = f"not cached: {why}", None
-            self._known, self._key = (self._key, ()) if self._key else _UNCACHED, None
+            keyed = self._key and step not in self.outcome.notes  # which only an entry could keep
+            self._known, self._key = (self._key, ()) if keyed else _UNCACHED, None
         self.record(step, operation, value, packed, log, seconds, touched)
         return touched
 

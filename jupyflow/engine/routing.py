@@ -120,7 +120,7 @@ class Router:
         return self._live_apart if chain.place is Place.ISOLATED else self._live
 
     def _is_for_viewing(self, chain: Chain) -> bool:
-        """Only the kernel's items can be watched. So it takes its share, or all once someone does."""
+        """Only the kernel's items can be watched. So it takes its share, or all once one is."""
         if not (chain.piped and self._observed and self._scheduler == "auto"):
             return False
         meters = list(self._books.program.control.meters.values())

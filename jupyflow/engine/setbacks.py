@@ -42,7 +42,10 @@ class Setbacks:
         else:
             self._crashes[slot] += 1
             if self._crashes[slot] > books.operations[number].options.retries:
-                books.mark(cut.slots, Marker.FAILED)
+                books.mark(slot, Marker.FAILED)
+                if cut.chain.live:  # its other branches would start the device anew
+                    read = cut.inputs - len(cut.given)
+                    books.mark(np.delete(cut.slots, read[read >= 0]), Marker.FAILED)
                 books.faults[slot], books.origin[slot] = crash.fault, Origin.WORKER
                 books.failures[number] += 1
 

@@ -140,7 +140,7 @@ class Ports:
         return self.type_taken(rest[0]) if rest else Any
 
     def gives_stream(self, given_stream: bool) -> bool:
-        """Tell whether it plainly gives a stream. One annotated `T | Stream[T]` does if given one."""
+        """Tell whether it plainly gives a stream. With `-> T | Stream[T]`, it does if given one."""
         promised = [_origin(kind) in _STREAMS for kind in _members(self._resolved(self.returns))]
         if given_stream:
             sure = any(promised) or self._wraps_generator()
@@ -170,7 +170,7 @@ class Ports:
         holder.__annotations__ = {"type": annotation}
         try:
             namespace = getattr(inspect.unwrap(plain_function(self.func)), "__globals__", {})
-            return typing.get_type_hints(holder, namespace)["type"]
+            return typing.get_type_hints(holder, namespace, include_extras=True)["type"]
         except Exception:  # a name that only a type checker imports
             return Any
 

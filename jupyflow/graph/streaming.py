@@ -39,9 +39,9 @@ class Streaming:
 
     def _add(self, node: Node, generating: bool) -> None:
         read = self.read_by(node) if self.wires else {}
-        if self.after_live and not node.options.cache:
-            if any(wire.node in self.after_live for wire in node.wires()):
-                self.after_live.add(node.id)
+        hangs = self.after_live and any(wire.node in self.after_live for wire in node.wires())
+        if (hangs or is_device(node)) and not node.options.cache:
+            self.after_live.add(node.id)
         ports: tuple[str, ...] = ()
         if node.options.bypass or node.verb in _PASSING:
             read = {n: w for n, w in read.items() if node.verb == "concat" or n == _first(node)}
@@ -57,8 +57,6 @@ class Streaming:
         self._join(node, read.values())
         if self.kinds.get(node.id) != "sink":
             self.wires.update(Wire(node.id, port) for port in (None, *ports))
-        if is_device(node) and not node.options.cache:
-            self.after_live.add(node.id)
         lasting = node.verb != "take" and any(w.node in self.endless for w in read.values())
         if lasting or is_device(node):
             self.endless.add(node.id)

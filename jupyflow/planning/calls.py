@@ -142,7 +142,10 @@ class _Call:
         layout, steps = scene.steps(operation, self.layout, inputs)
         if operation.reach.returns_row:
             scene.annotating.add(node.id)
-        if node.id in scene.annotating and not operation.gives_stream:
+        # A generator's own rows are its items.
+        if node.id in scene.annotating and (
+            not operation.gives_stream or node.id in scene.generating
+        ):
             layout = with_step_notes(scene, node, layout)
         return layout, steps
 

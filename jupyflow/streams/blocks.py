@@ -1,9 +1,11 @@
 """Calling a pipeline's steps: once their ordinary inputs are ready, and again after `run.set`."""
 
 import contextlib
+import gc
 import itertools
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from jupyflow.data.copying import private
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from jupyflow.streams.pipeline import Pipeline
 
 _END = object()
+_NEAR = 3  # references from a generator's frame within which to look for what it uses
+_CODE = (type, FunctionType, ModuleType)
 
 
 class Caller:
@@ -112,7 +116,8 @@ class Block(Caller):
         made = self._zipped(streams) if self._piping.kind == "each" else None
         self._made = made = made or within(self.part, call, *streams)
         if type(made) is Row:
-            made = (noted(item, made.annotations) for item in made.value)
+            self.part.notes = made.annotations
+            self._made = made = made.value
         if isinstance(made, str | bytes) or not isinstance(made, Iterable):
             raise TypeError(
                 f"It is taken to give a stream, but gave a {type(made).__name__} for this row.\n"
@@ -152,15 +157,13 @@ class Block(Caller):
     def movable(self) -> bool:
         """Tell whether it can go on in another thread. SQLite's objects refuse to."""
         sqlite = sys.modules.get("sqlite3")
-        made = self._made if sqlite else None
-        while sqlite and made is not None:
-            frame = getattr(made, "gi_frame", None)
-            for value in (made, *(frame.f_locals.values() if frame else ())):
-                inside = getattr(value, "__dict__", {}) if type(value) is not type(sys) else {}
-                held = (value, *inside.values())
-                if any(isinstance(v, sqlite.Connection | sqlite.Cursor) for v in held):
-                    return False
-            made = getattr(made, "gi_yieldfrom", None)
+        near = [self._made] if sqlite else []
+        for _ in range(_NEAR):
+            near = [held for held in gc.get_referents(*near) if not isinstance(held, _CODE)][
+                :10_000
+            ]
+            if sqlite and any(isinstance(held, sqlite.Cursor | sqlite.Connection) for held in near):
+                return False
         return all(link.head.movable() for link in self.links)
 
     def _close_made(self) -> None:

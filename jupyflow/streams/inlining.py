@@ -24,6 +24,7 @@ _CHECK = """\
                 if type(item) in CONTAINERS: item = copied(item)
                 elif type(item) not in IMMUTABLE: at = {at}; break
 """
+_COUNT = "            link.rushed += 1\n"
 _TAIL = """\
             yield item
         else:
@@ -42,7 +43,7 @@ def _part_at(parts: Sequence[Any], line: int) -> Any:
 
 
 @functools.cache
-def inlined(count: int) -> Callable[..., Iterator[Any]]:
+def inlined(count: int, counting: bool) -> Callable[..., Iterator[Any]]:
     """Give the generator function for a number of per-item functions."""
     source = _HEAD.format(
         funcs="".join(f"f{at}, " for at in range(1, count + 1)),
@@ -51,5 +52,5 @@ def inlined(count: int) -> Callable[..., Iterator[Any]]:
     source += "".join((_CALL * bool(at) + _CHECK).format(at=at) for at in range(count + 1))
     names: dict[str, Any] = {"CONTAINERS": CONTAINERS, "IMMUTABLE": IMMUTABLE, "copied": copied}
     names |= {"__name__": __name__, "part_at": _part_at, "__jupyflow_part_at__": _part_at}
-    exec(compile(source + _TAIL, f"{__file__} (written out)", "exec"), names)
+    exec(compile(source + _COUNT * counting + _TAIL, f"{__file__} (written out)", "exec"), names)
     return names["inlined"]  # type: ignore[no-any-return]

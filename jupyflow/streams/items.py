@@ -1,5 +1,6 @@
 """Keeping an item as it was yielded, and telling how much room it takes."""
 
+import contextlib
 import sys
 from typing import Any
 
@@ -10,6 +11,7 @@ from jupyflow.data.copying import IMMUTABLE, SMALL, is_flat, private, take
 from jupyflow.data.row import Row
 
 CONTAINERS = frozenset({tuple, list, dict})
+_FROZEN_INDEXES = int(pd.__version__.partition(".")[0]) >= 3
 _FEW = 32  # elements up to which walking a container beats pickling it
 
 
@@ -25,6 +27,9 @@ def copied(item: Any, depth: int = 3) -> Any:
     if kind is Row:
         return noted(copied(item.value, depth), item.annotations)
     if kind not in CONTAINERS:
+        if _FROZEN_INDEXES and kind.__module__ == "xarray.core.dataarray":
+            with contextlib.suppress(AttributeError, TypeError):
+                return _copied_data_array(item)
         return private(item)
     if is_flat(item):
         return item if kind is tuple else item.copy()
@@ -33,6 +38,23 @@ def copied(item: Any, depth: int = 3) -> Any:
     if kind is dict:
         return {name: copied(value, depth - 1) for name, value in item.items()}
     return kind([copied(value, depth - 1) for value in item])
+
+
+def _copied_data_array(item: Any) -> Any:
+    """Copy all but its indexes. xarray's own copy checks each part anew, ten times as slowly."""
+    variables = []
+    for old in (item._variable, *item._coords.values()):
+        data = old._data
+        if type(data) is np.ndarray and not data.dtype.hasobject:
+            data = data.copy(order="K")
+        elif type(old).__name__ != "IndexVariable":
+            raise TypeError
+        new = object.__new__(type(old))
+        new._dims, new._data = old._dims, data
+        new._attrs, new._encoding = copied(old._attrs), copied(old._encoding)
+        variables.append(new)
+    coords = dict(zip(item._coords, variables[1:], strict=True))
+    return type(item)(variables[0], coords, name=item.name, indexes=item._indexes, fastpath=True)
 
 
 def noted(value: Any, annotations: Any) -> Row:

@@ -5,8 +5,7 @@ work before and after one is both slow, it puts a buffer there, and what is befo
 """
 
 import itertools
-import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from time import perf_counter
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any
@@ -61,10 +60,11 @@ class Link:
         self.pipeline, self.form, self.reader = pipeline, form, reader
         self.alert = False  # something wants attention before the next item
         self.held: tuple[int, list[Any]] | None = None  # an item that got as far as some place
-        self.given = 0
+        self._given = self.rushed = 0  # items, before and in a quick round
         self._over = self.paused = False
         self._failure: Broken | None = None
         self._stride = 0
+        self._turns: Generator[Iterator[Any], None, None] | None = None
         self._lay(head, stages)
         pipeline.links.append(self)
 
@@ -84,16 +84,27 @@ class Link:
         return self._stages[-1].part if self._stages else self.head.part
 
     @property
+    def given(self) -> int:
+        return self._given + self.rushed
+
+    @property
     def returned(self) -> Any:
         return self.head.returned
 
     def open(self) -> Items:
+        self.settle()
         self.paused = False
-        items: Any = Items.from_iterable(self._rounds())
+        self._turns = self._rounds()
+        items: Any = Items.from_iterable(self._turns)
         items.link = self
         return items  # type: ignore[no-any-return]
 
-    def _rounds(self) -> Iterator[Iterator[Any]]:
+    def settle(self) -> None:
+        """Count the items of a quick round that its reader left in the middle."""
+        if self._turns is not None:
+            self._turns.close()
+
+    def _rounds(self) -> Generator[Iterator[Any], None, None]:
         while self._failure or not (self._over or self.paused):
             yield self._carefully()
             if self._stride and not (self.alert or self._over or self.paused or self._failure):
@@ -101,21 +112,22 @@ class Link:
 
     def _quickly(self) -> Iterator[Iterator[Any]]:
         """Let some items go by untimed. They are counted only where someone may ask."""
-        count, turns = self._stride, None
-        items: Iterator[Any] = itertools.islice(self.head.items, count)
-        if self.pipeline.observed:
-            turns = itertools.repeat(self.head.items, count)
-            items = map(next, turns)
-        yield inlined(len(self._stages))(self, items, self._parts, self._funcs, self._kinds)
-        if turns is not None:
-            count -= operator.length_hint(turns)
-            # A generator that has ended was asked once more than it gave.
-            count -= self.held is not None or getattr(self.head.items, "gi_frame", True) is None
-        self.given += count
-        self._charge(count)
-        for at, part in enumerate(self._parts):
-            for meter, _ in part.meters if part else ():
+        counting = self.pipeline.observed
+        items = itertools.islice(self.head.items, self._stride)
+        meters = [(at, m) for at, part in enumerate(self._parts) if part for m, _ in part.meters]
+        for _, meter in meters:
+            meter.rushing.append(self)
+        try:
+            yield inlined(len(self._stages), counting)(
+                self, items, self._parts, self._funcs, self._kinds
+            )
+        finally:
+            count, self.rushed = self.rushed, 0
+            self._given += count
+            for at, meter in meters:
+                meter.rushing.remove(self)
                 meter.count += count + (self.held is not None and at < self.held[0])
+        self._charge(count if counting else self._stride // 2)
 
     def _carefully(self) -> Iterator[Any]:
         streak = 0
@@ -124,7 +136,7 @@ class Link:
             plain = self._next(box)
             if not box:
                 return
-            self.given += 1
+            self._given += 1
             left = perf_counter()
             yield box.pop()
             before = sum(self._spent)
@@ -197,7 +209,7 @@ class Link:
                 self.held = 0, [within(self._parts[0], next, self.head.items)]
             except StopIteration:
                 if isinstance(self.head, Reader) or not self.head.restarted():
-                    self.close()
+                    self._end()
             except Exception:
                 if isinstance(self.head, Reader) or not self.head.restarted(failed=True):
                     raise
@@ -215,11 +227,14 @@ class Link:
         if pipeline.loom.ending and self.head.is_source:
             self.alert = True
             if self.held is None:
-                self.close()
-                if pipeline.failure is not None:
-                    raise pipeline.failure
+                self._end()
         elif not isinstance(self.head, Reader):
             self.head.attend()
+
+    def _end(self) -> None:
+        self.close()
+        if self.head.is_source and self.pipeline.failure is not None:
+            raise self.pipeline.failure
 
     def failed(self, part: Part | None, error: BaseException) -> BaseException:
         """Note that the stream has broken off, and give what to raise to its reader."""

@@ -69,7 +69,7 @@ def _is_ready(entry: tuple[str, Items, Reader]) -> bool:
 def _link_of(pipeline: Pipeline, items: Iterable[Any]) -> Link:
     """Make a stream of any other iterable, as part of the block that merges."""
     merging = part_at_work(pipeline)
-    part = Part(merging.step if merging else -1, lambda: items, (), (), Piping("block"))
+    part = Part(merging.step if merging else -1, lambda: iter(items), (), (), Piping("block"))
     part.owner = pipeline
     block = Block(pipeline, part, ())
     block.is_source = merging is None or not (merging.piping and merging.piping.streams)

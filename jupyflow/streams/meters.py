@@ -64,6 +64,7 @@ class Tap:
 class Meter:
     def __init__(self) -> None:
         self.count = self.dropped = 0
+        self.rushing: list[Any] = []  # the links whose latest items are not in `count` yet
         self.taps: tuple[Tap, ...] = ()
         self.buffers: weakref.WeakSet[Any] = weakref.WeakSet()
         self.ended = False
@@ -104,7 +105,8 @@ class Meter:
         return made
 
     def gauge(self) -> Gauge:
-        now, count, rate = monotonic(), self.count, 0.0
+        now, rate = monotonic(), 0.0
+        count = self.count + sum(link.rushed for link in self.rushing.copy())
         with self._lock:
             readings = self._readings
             while len(readings) > 1 and readings[1][0] < now - _WINDOW:

@@ -27,9 +27,11 @@ class Part:
     retries: int = 0
     meters: Sequence[tuple[Meter, str]] = ()  # of the wires that carry it, each with its row's keys
     changes: Mapping[str, Any] = field(default_factory=dict)  # from `run.set`
+    vital: bool = False  # whether its failure ends the sources
     owner: object = None  # the pipeline
 
     value: Any = UNRETURNED
+    notes: Any = None  # of a `Row` that a block returned around its generator
     error: BaseException | None = None
     seconds: float = 0.0
     dropped: int = 0

@@ -80,7 +80,9 @@ class Pipeline:
         self._build()
 
     def _build(self) -> None:
-        wanted = {part for part in self.parts if not part.gives_stream and part.value is UNRETURNED}
+        self.wanted = wanted = {
+            part for part in self.parts if not part.gives_stream and part.value is UNRETURNED
+        }
         self._readers: Counter[Part] = Counter()
         for part in reversed(self.parts):
             if part in wanted:
@@ -131,7 +133,7 @@ class Pipeline:
         return self._ways[given]
 
     def run(self) -> None:
-        """Give each part its value or error. A part with neither lost an input, or gave a stream."""
+        """Give each job its value or a marker, and each part that failed its error."""
         jobs = list(self._jobs)
         try:
             for buffer in self._buffers.values():
@@ -184,7 +186,7 @@ class Pipeline:
             value = failure.marker
             if failure.error is not None:
                 failure.part.error = failure.part.error or failure.error
-                if self._brittle:
+                if self._brittle or part.vital:
                     self.end(failure=failure)
         part.value = Marker.FAILED if value is UNRETURNED else value
         bell.ring()
@@ -206,6 +208,8 @@ class Pipeline:
     def let_go(self) -> None:
         """Drop the values now, without waiting for the garbage collector."""
         if not self.lingering:
+            for link in self.links:
+                link.settle()
             for holder in (*self.parts, *(job[0] for job in self._jobs.values()), *self.links):
                 vars(holder).clear()
             self._ways.clear()
