@@ -168,6 +168,8 @@ def equal_to(column: Factorized, values: Sequence[Any], any_case: bool = False) 
         exact = isinstance(value, str) and value and value in distinct
         wanted.add(("text", value) if exact else meant(value))
     fits = [("text", cell) in wanted or meant(cell) in wanted for cell in distinct]
+    if sum(fits) == 1 and None not in wanted:
+        return np.equal(codes, fits.index(True))  # several times as fast as looking each line up
     return np.array([*fits, None in wanted])[codes]
 
 

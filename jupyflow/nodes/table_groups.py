@@ -37,6 +37,8 @@ def ranks(column: "pd.Series[Any]") -> tuple[Indices, int]:
     keys = list(map(_order_of, distinct))
     order = sorted(range(len(keys)), key=keys.__getitem__)
     count = len(keys) - distinct.count("")
+    if count == len(keys) and order == list(range(count)) and codes.min(initial=0) >= 0:
+        return codes, count  # as in the table of a group, which is sorted
     places = np.full(len(keys) + 1, count)
     places[order] = np.arange(len(keys))
     return places[codes], count
