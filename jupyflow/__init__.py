@@ -18,7 +18,14 @@ if TYPE_CHECKING:
     from jupyflow.api.runs import runs
     from jupyflow.api.table import Table, load_table
     from jupyflow.api.workflow import Workflow
-    from jupyflow.data.errors import GraphError, InputError, JupyflowError, MatchError, RunError
+    from jupyflow.data.errors import (
+        GraphError,
+        InputError,
+        JupyflowError,
+        MatchError,
+        NoFilesError,
+        RunError,
+    )
     from jupyflow.data.row import Row
     from jupyflow.data.rows import Rows
     from jupyflow.data.stream import Stream
@@ -36,6 +43,7 @@ __all__ = [
     "InputError",
     "JupyflowError",
     "MatchError",
+    "NoFilesError",
     "Output",
     "Plan",
     "Row",
@@ -73,7 +81,14 @@ _NAMES = {
     "api.runs": ("runs",),
     "api.table": ("Table", "load_table"),
     "api.workflow": ("Workflow",),
-    "data.errors": ("GraphError", "InputError", "JupyflowError", "MatchError", "RunError"),
+    "data.errors": (
+        "GraphError",
+        "InputError",
+        "JupyflowError",
+        "MatchError",
+        "NoFilesError",
+        "RunError",
+    ),
     "data.row": ("Row",),
     "data.rows": ("Rows",),
     "data.stream": ("Stream",),

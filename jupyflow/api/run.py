@@ -76,7 +76,7 @@ class Run(Generic[T]):
             raise
         finally:
             self._single = isinstance(result, Table)
-            tables = {self.name: result} if self._single else result or {}
+            tables: Any = {self.name: result} if self._single else result or {}
             self._tables = {name: weakref.ref(table) for name, table in tables.items()}
             self._progress, self._nodes = job.progress, job.execution.progress
             self._streams.end()

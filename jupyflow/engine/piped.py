@@ -196,7 +196,7 @@ class PipedTask(Task):
         self._shared = self._touched_by(self._anyone, pipeline)
         for step in self._unit:
             operation, given = self.operations[step], self._registers_of(step)
-            value = _marker_among([self.registers[register] for register in given])
+            value: Any = _marker_among([self.registers[register] for register in given])
             if step in outcome.faults:
                 value = Marker.FAILED
             elif value is not None or (value := results[step].value) is Marker.FAILED:

@@ -35,7 +35,7 @@ def write_picture(path: Path, value: Any) -> None:
     if figure_of(value) is not None:
         write_figure(path, value)
     elif path.suffix in (".tif", ".tiff"):
-        _write_tiff(path, pixels_of(value), getattr(value, "dims", ()))
+        _write_tiff(path, pixels_of(value), getattr(value, "dims", ()), _stated(value))
     else:
         from PIL import Image
 
@@ -65,14 +65,30 @@ def pixels_of(value: Any) -> NDArray[Any]:
     return pixels
 
 
-def _write_tiff(path: Path, pixels: NDArray[Any], dims: tuple[Any, ...]) -> None:
+def _stated(value: Any) -> dict[str, Any]:
+    """Give a DataArray's channel names and pixel size, which `read_xarray` gives back."""
+    found: dict[str, Any] = {}
+    for dim, coordinate in getattr(value, "coords", {}).items():
+        axis = _TIFF_AXES.get(str(dim).lower(), "") if coordinate.dims == (dim,) else ""
+        if axis == "C":
+            found["channels"] = coordinate.values.astype(str).tolist()
+        elif axis and coordinate.attrs.get("units") == "µm" and coordinate.size > 1:
+            steps = np.abs(np.diff(coordinate.values))
+            if np.allclose(steps, steps[0], rtol=1e-6, atol=0):
+                found.setdefault("microns", {})[axis] = float(steps[0])
+    return found
+
+
+def _write_tiff(
+    path: Path, pixels: NDArray[Any], dims: tuple[Any, ...], stated: dict[str, Any]
+) -> None:
     tifffile = require("tifffile", "image")
     names = [str(dim).lower() for dim in dims]
     # Colour is only ever the last axis, so three slices are never taken for it.
     colour = pixels.ndim > 2 and pixels.shape[-1] in (3, 4) and pixels.dtype.kind in "iuf"
     colour &= names[-1:] != ["x"] and (bool(names) or min(pixels.shape[-3:-1]) > 4)
     axes = "".join(_TIFF_AXES.get(name, "Q") for name in names)
-    named = {"axes": axes[:-1] + "S" if colour else axes} if "YX" in axes else {}
+    named = {"axes": axes[:-1] + "S" if colour else axes, **stated} if "YX" in axes else {}
     tifffile.imwrite(path, pixels, photometric="rgb" if colour else "minisblack", metadata=named)
 
 

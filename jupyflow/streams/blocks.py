@@ -1,6 +1,5 @@
 """Calling a pipeline's steps: once their ordinary inputs are ready, and again after `run.set`."""
 
-import contextlib
 import gc
 import itertools
 import sys
@@ -126,8 +125,8 @@ class Block(Caller):
         keeps = self._piping.returns or self.pipeline.observed
         self.items = self._keeping_value(made) if keeps else iter(made)
 
-    def _keeping_value(self, made: Iterable[Any]) -> Generator[Any, None, None]:
-        self.returned = yield from made  # type: ignore[misc]
+    def _keeping_value(self, made: Any) -> Generator[Any, None, None]:
+        self.returned = yield from made
 
     def _zipped(self, streams: list[Any]) -> Iterator[Any]:
         assert self.part.piping is not None
@@ -180,5 +179,7 @@ class Block(Caller):
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            with contextlib.closing(super()):
+            try:
                 self._close_made()
+            finally:
+                super().close()

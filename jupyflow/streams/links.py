@@ -48,6 +48,7 @@ class Items(itertools.chain):  # type: ignore[type-arg]
 
 class Link:
     below: Any  # its reader
+    rushed = 0  # items in this quick round
 
     def __init__(
         self,
@@ -60,7 +61,7 @@ class Link:
         self.pipeline, self.form, self.reader = pipeline, form, reader
         self.alert = False  # something wants attention before the next item
         self.held: tuple[int, list[Any]] | None = None  # an item that got as far as some place
-        self._given = self.rushed = 0  # items, before and in a quick round
+        self._given = 0
         self._over = self.paused = False
         self._failure: Broken | None = None
         self._stride = 0

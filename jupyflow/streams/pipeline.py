@@ -6,10 +6,11 @@ between. The last job runs on the calling thread, so a plain chain needs no othe
 """
 
 import contextlib
+import io
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from time import perf_counter
 from types import GeneratorType
@@ -177,7 +178,9 @@ class Pipeline:
             failure = Broken()
         except BaseException as error:
             failure = Broken(part, error)
-        if type(value) is GeneratorType and not caller.broken:
+        # An iterator that a block returns would go on reading the streams after their end.
+        lazy = isinstance(value, Iterator) and not isinstance(value, io.IOBase) and caller.links
+        if (lazy or type(value) is GeneratorType) and not caller.broken:
             self.generating, failure = part, Broken()
             self.end(abort=True)
         caller.close()

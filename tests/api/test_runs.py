@@ -15,7 +15,7 @@ def test_runs_are_listed_with_their_state_and_can_be_stopped(uncached, until):
     until(lambda: run.progress == (1, 5))
     assert jf.runs()[-1] is run and run.ended is None
     assert (run.nodes["slow"].total, run.nodes["slow"].computed) == (5, 1)
-    assert "slow  running  1 of 5" in " ".join(repr(jf.runs()).split(" "))
+    assert "slow running 1 of 5" in " ".join(repr(jf.runs()).split())
     jf.runs().stop()
     gate.set()
     assert run.result(60).stopped and run.ended >= run.started

@@ -220,7 +220,11 @@ def test_a_function_of_a_stream_may_turn_out_to_give_one(uncached):
         made = (2 * item for item in items)
         return made
 
+    def mapped(items: Iterator):
+        return map(str, items)
+
     assert uncached.add(endless).then(lazily).take(3).run().values == [[0, 2, 4]]
+    assert uncached.add(count, 2).then(mapped).run().values == [["0", "1"]]
     assert uncached.add(count, 2).then(_wrapped(doubled)).run().values == [[0, 2]]
 
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jupyflow import InputError
-from jupyflow.data.errors import NoFilesError
+from jupyflow import InputError, NoFilesError
 from jupyflow.nodes.image import tiff_files
 from jupyflow.nodes.image.axes import Pixels
 from jupyflow.nodes.image.contents import Contents, chosen

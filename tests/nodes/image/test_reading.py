@@ -6,6 +6,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+import xarray as xr
 from PIL import Image
 from scipy import io
 
@@ -316,3 +317,11 @@ def test_a_czi_file_is_read_through_bioio(tmp_path):
     (tmp_path / "cut.czi").write_bytes((tmp_path / "a.czi").read_bytes()[:900])
     with pytest.raises(jf.InputError, match=r"cut\.czi"):
         image.read(tmp_path / "cut.czi")
+
+
+def test_a_written_tiff_keeps_its_channel_names_and_pixel_size(uncached, tmp_path):
+    pixels = xr.DataArray(np.zeros((2, 3, 5), "uint8"), {"C": ["dna", "gfp"]}, ("C", "Y", "X"))
+    out = uncached.values([image.set_pixel_size(pixels, 0.25)]).write(tmp_path / "a.tif")
+    (back,) = out.then(image.read_xarray).run().values
+    assert back.C.values.tolist() == ["dna", "gfp"]
+    assert image.pixel_size(back) == {"Y": 0.25, "X": 0.25}
