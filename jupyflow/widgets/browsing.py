@@ -14,7 +14,7 @@ from jupyflow.data.annotations import Annotations, bare
 from jupyflow.data.column import Column, Indices, Mask
 from jupyflow.data.errors import InputError, listing, suggestion
 from jupyflow.data.kinds import fields_of, is_record, unwrapped
-from jupyflow.data.spelling import is_annotation, meaning
+from jupyflow.data.spelling import is_annotation, meaning, typed
 from jupyflow.display.tables import loaded, value_strips
 from jupyflow.graph.arguments import Expr
 from jupyflow.graph.graph import Graph
@@ -154,7 +154,7 @@ def _holding(column: Column, word: str) -> Mask:
     """Find a word within texts, in any case, or as the whole of a number."""
     levels, folded = column.levels.values, word.casefold()
     if column.levels.numeric:
-        number = meaning(word)
+        (number,) = typed([word])
         fits = levels == number if type(number) in (int, float) else np.zeros(len(levels), bool)
     else:
         fits = np.array([folded in str(level).casefold() for level in levels], bool)

@@ -8,6 +8,7 @@ from typing import Any
 import ipywidgets as w
 
 from jupyflow.display.summaries import one_line, summary
+from jupyflow.graph.arguments import Deferred
 from jupyflow.graph.equality import same_value
 from jupyflow.graph.ports import name_of
 from jupyflow.widgets.choosing import Chooser
@@ -145,6 +146,10 @@ class Line(Control):
     def _hint(self, value: Any) -> str:
         if value is UNSET:
             return "" if self._setting.removable else "required"
+        if value is None or (isinstance(value, tuple | list) and not value):
+            return "none"
+        if isinstance(value, Deferred):
+            return one_line(repr(value))
         if (text := self._kind.spelt(value)) is not None:
             return one_line(text)
         return name_of(value) if callable(value) else summary(value)

@@ -155,8 +155,11 @@ class Field(Box):
             self.problem.fail(error)
         else:
             if self._shown is before and self.comm is not None:  # there was nothing to change
-                self._shown = (_NOTHING,)
-                self.show(self.value)
+                self._start_over()
+
+    def _start_over(self) -> None:
+        self._shown = (_NOTHING,)
+        self.show(self.value)
 
     def _commit_param(self, default: Any) -> None:
         self._commit(default)  # which refuses what the node cannot take
@@ -172,10 +175,18 @@ class Field(Box):
     def toggle(self, mode: Mode) -> None:
         """Turn the value into a sweep, an expression, an input or a param, or back."""
         plain = self.setting.default if self._plain is UNSET else self._plain
-        if mode == self.mode:
-            if self._plain is UNSET and isinstance(self.value, Sweep) and self.value.values:
-                self._plain = self.value.values[0]
-            self.give(lambda: self._plain, linked=False)
+        actual = _MODES.get(type(self.value), "value")
+        if self.mode != actual and mode in (self.mode, actual):  # nothing has been typed yet
+            self._start_over()
+        elif mode == self.mode:
+            back = self._plain
+            if isinstance(self.value, Sweep) and self.value.values:
+                kept = any(same_value(plain, value) for value in self.value.values)
+                back = back if kept else self.value.values[0]
+            if actual == "input" and back is UNSET and self.setting.default is UNSET:
+                self._enter("value", UNSET)  # the wire stays until there is a value in its place
+            else:
+                self.give(lambda: back, linked=False)
         elif mode == "input":
             self.give(lambda: self.flow.unwired, linked=False)
         elif plain is UNSET or (mode == "expression" and not is_annotation(plain)):
@@ -186,10 +197,8 @@ class Field(Box):
         elif mode == "expression":
             self.give(lambda: expr(repr(plain)), linked=False)
         else:
-            kind = self.setting.kind
-            self.give(
-                lambda: sweep(list(kind.choices) if kind.is_switch else [plain]), linked=False
-            )
+            values = [False, True] if self.setting.kind.is_switch else [plain]
+            self.give(lambda: sweep(values), linked=False)
 
 
 class SweepLine(Line):

@@ -21,7 +21,7 @@ from jupyflow.graph.substitution import params_in
 from jupyflow.widgets.controls import control_for
 from jupyflow.widgets.fields import Field, prose
 from jupyflow.widgets.kinds import ANYTHING, kind_of
-from jupyflow.widgets.pacing import Latest
+from jupyflow.widgets.pacing import Latest, overheard
 from jupyflow.widgets.panel import Box, Panel, Text, button, offer, sendable, showing
 from jupyflow.widgets.preview import PatternLine
 from jupyflow.widgets.settings import (
@@ -214,10 +214,16 @@ class NodeForm(Following):
             self._refresh()
         elif value is not UNSET:
             out.set(**{name: value})
+            if isinstance(before := node.arguments.get(name), Sweep) and isinstance(value, Sweep):
+                self._keep_in_step(before, value)
         elif name in given_to(node):
             out.unset(name)
-            if self.flow.graph.node_at(out.wire).arguments.get(name) == UNWIRED:
-                raise GraphError("It has no default. Give it a value, or leave it as an input.")
+
+    def _keep_in_step(self, before: Sweep, after: Sweep) -> None:
+        """Give a changed sweep to the other nodes that share it."""
+        for node in list(self.flow.graph.nodes.values()):
+            if shared := {name: after for name, v in node.arguments.items() if v is before}:
+                Output(self.flow, Wire(node.id)).set(**shared)
 
     def _rename(self, name: str) -> None:
         try:
@@ -259,7 +265,8 @@ class NodeForm(Following):
         try:
             if node is not None and node.args and not files.is_dormant(self.flow):
                 source = Output(self.flow, Wire(node.args[0].node))
-                layout = source.plan().account(source.name).layout
+                with overheard():
+                    layout = source.plan().account(source.name).layout
                 rows = None if layout is None else layout.annotations.take(layout.live)
         finally:
             with self._lock:

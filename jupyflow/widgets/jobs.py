@@ -37,7 +37,7 @@ class Jobs(Panel):
     def _list(self) -> bool:
         """Show the runs, and tell whether any is running."""
         with self._lock:
-            listed = sorted(runs()[::-1], key=lambda run: run.status != "running")
+            listed = sorted(runs(), key=lambda run: run.status == "running")[::-1]
             running = any(run.status == "running" for run in listed)
             self.pager.reset(len(listed), self.pager.lines.start)
             self.pager.tell(counted(len(listed), "run") if listed else "Nothing has run yet.")

@@ -2,6 +2,7 @@
 
 import collections.abc
 import enum
+import inspect
 import operator
 import os
 import sys
@@ -15,11 +16,12 @@ from typing import Any
 import annotated_types as limits
 import numpy as np
 
+from jupyflow.data.copying import SMALL
 from jupyflow.data.errors import InputError, listing
 from jupyflow.data.spelling import typed
 from jupyflow.formats.python.literals import NotLiteral, read_literal
 from jupyflow.formats.python.values import value_text
-from jupyflow.graph.arguments import Deferred, Expr, Param
+from jupyflow.graph.arguments import Expr, Param
 from jupyflow.graph.equality import same_value
 
 _LONGEST = 300  # elements of a value that is still spelt out
@@ -98,7 +100,7 @@ class Kind:
 
     def spelt(self, value: Any) -> str | None:
         """Give the text that `read` turns into this value, or None if there is none."""
-        if isinstance(value, Deferred) or _is_large(value):
+        if not _is_short(value):
             return None
         candidates = [value_text(value)]
         if self.typeable or self.choices:
@@ -222,14 +224,17 @@ def _is_among(value: Any, choices: tuple[Any, ...]) -> bool:
     return any(type(value) is type(choice) and value == choice for choice in choices)
 
 
-def _is_large(value: Any, depth: int = 3) -> bool:
-    size = getattr(value, "size", None)
-    if isinstance(size, int):
-        return size > _LONGEST
-    if isinstance(value, list | tuple | dict | set) and depth:
+def _is_short(value: Any, depth: int = 4) -> bool:
+    """Tell whether a value may fit on a line. Spelling a frame or a model would only take time."""
+    if isinstance(value, list | tuple | dict | set | frozenset):
         parts = value.values() if isinstance(value, dict) else value
-        return len(value) > _LONGEST or any(_is_large(part, depth - 1) for part in parts)
-    return isinstance(value, str | bytes) and len(value) > 30 * _LONGEST
+        return depth > 0 and len(value) <= _LONGEST and all(_is_short(p, depth - 1) for p in parts)
+    if isinstance(value, str | bytes):
+        return len(value) <= 30 * _LONGEST
+    if isinstance(value, np.ndarray):
+        return value.size <= _LONGEST
+    named = inspect.isroutine(value) or isinstance(value, type | np.ufunc | np.dtype | enum.Enum)
+    return named or type(value) in SMALL or isinstance(value, slice)
 
 
 def _few(values: Sized) -> Any:

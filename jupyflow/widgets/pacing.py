@@ -1,7 +1,18 @@
 """Work that a view does off the thread that asked for it, of which only the latest counts."""
 
+import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+
+from jupyflow.engine.capture import Capture
+
+
+@contextlib.contextmanager
+def overheard() -> Iterator[Callable[[], str]]:
+    """Keep this thread's warnings, which would show under some cell. What it gives reads them."""
+    capture = Capture(lambda: 0)
+    with capture.serving():
+        yield lambda: capture.text(0).replace("UserWarning: ", "").strip()
 
 
 class Latest:

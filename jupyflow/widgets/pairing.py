@@ -21,7 +21,7 @@ from jupyflow.planning.steps import LeftOut
 from jupyflow.widgets.fields import Field
 from jupyflow.widgets.forms import Fields, Following
 from jupyflow.widgets.grid import Pager
-from jupyflow.widgets.pacing import Latest
+from jupyflow.widgets.pacing import Latest, overheard
 from jupyflow.widgets.panel import Box, Text, button, marking, showing
 from jupyflow.widgets.settings import UNSET, Setting, settings_in
 
@@ -86,6 +86,10 @@ class Pairing(Following):
                 "Pairing rows loads the code of this file. Run the workflow to allow that."
             )
             return
+        with overheard():
+            self._pair(node)
+
+    def _pair(self, node: Node) -> None:
         try:
             plan = self.out.plan()
         except Exception:
@@ -160,6 +164,7 @@ class Pairing(Following):
                 )
             )
         self.tabs.hold(*tabs)
+        showing(self.tabs, account.left_out)
         causes = [rows.cause for rows in account.left_out]
         self.turn_to(causes.index("unmatched") + 1 if "unmatched" in causes else 0)
 

@@ -15,8 +15,8 @@ from jupyflow.planning.listing import find_files
 from jupyflow.planning.patterns import parse_pattern
 from jupyflow.widgets.choosing import entries_of
 from jupyflow.widgets.controls import Give, Line
-from jupyflow.widgets.pacing import Latest
-from jupyflow.widgets.panel import Text
+from jupyflow.widgets.pacing import Latest, overheard
+from jupyflow.widgets.panel import Text, marking, reason
 from jupyflow.widgets.settings import Setting
 
 _SHOWN = 5
@@ -45,9 +45,7 @@ class PatternLine(Line):
         self._typed: str | None = None  # what has yet to count
         self._giving: int | None = None  # the thread that hands it on
         self.text.continuous_update = True
-        self.text.on_msg(
-            lambda _, message, __: message.get("event") == "submit" and self._hand_on()
-        )
+        self.text.on_msg(lambda _, message, __: message.get("event") == "submit" and self.settle())
 
     def _root(self) -> Path:
         return self._start() / Path(self._others()[0] or "").expanduser()
@@ -57,7 +55,8 @@ class PatternLine(Line):
             self._typed = text
         self.lister.request()
 
-    def _hand_on(self) -> None:
+    def settle(self) -> None:
+        """Let what has been typed count."""
         with self._lock:
             text, self._typed = self._typed, None
         if text is not None:
@@ -77,17 +76,18 @@ class PatternLine(Line):
         if self._typed is not None and self.lister.pause(_TYPING):
             return
         text, found = self.text.value, False
+        marking(self.rows, "jf-stale", True)
         try:
-            html = (
-                rows_html(self.read(text), self._root(), self._others()[1]) if text.strip() else ""
-            )
-            found = bool(html)
-        except (ValueError, OSError) as error:
-            html = f'<div class="jf-note">{escape(str(error))}</div>'
+            with overheard() as warned:
+                html = rows_html(self.read(text), self._root(), self._others()[1])
+            found, note = True, warned()
+        except Exception as error:
+            html, note = "", reason(error) * bool(text.strip())
         if not self.lister.outdated:
-            self.rows.write(html)
+            self.rows.write(html + f'<div class="jf-note">{escape(note)}</div>' * bool(note))
+            marking(self.rows, "jf-stale", False)
             if self._typed is not None and (found or not self.lister.pause(_PAUSE)):
-                self._hand_on()
+                self.settle()
 
     def path_text(self, path: Path) -> str:
         folder, _, _ = super().path_text(path / "x" if path.is_dir() else path).rpartition("/")
@@ -97,9 +97,6 @@ class PatternLine(Line):
         if self.comm is not None:
             self.lister.close()
         super().close()
-
-    def settle(self) -> None:
-        self._hand_on()
 
 
 def rows_html(pattern: Any, root: Path, ignore: Any) -> str:

@@ -11,12 +11,11 @@ from jupyflow.widgets.easel import Easel
 from jupyflow.widgets.panel import Box, Text, button, showing
 from jupyflow.widgets.traces import Chunk, Floats, Outline, levels_of, outline_of, rounded_up
 
-_WIDTH, _COLUMNS = 1200, 400  # the canvas's pixels, which the page stretches, and a trace's points
+_WIDTH, _COLUMNS = 1000, 400  # the canvas's pixels, which the page stretches, and a trace's points
 _DENSITY = 2  # pixels of the canvas for one of the page, from top to bottom
 _LANES = 64  # channels at a time
 _NAMED_MARKERS = 24
 _COLOURS = ("#3b8eea", "#1fa187")  # these show on a light page and on a dark one
-_MARKER = "#e8871e"
 
 
 class Scope(Box):
@@ -47,7 +46,7 @@ class Scope(Box):
         self.children = (self.tools, plot)
 
     def show(self, chunk: Chunk, span: float | None = None) -> None:
-        """Draw a chunk: all of it, or so many seconds up to its end."""
+        """Draw a chunk: all of it, or so many seconds up to its last sample."""
         if len(chunk.times):
             stop = float(chunk.times[-1])
             with self._lock:
@@ -81,10 +80,9 @@ class Scope(Box):
             span = stop - start or 1
             marks = [((t - start) / span, name) for t, name in whole.markers if start <= t <= stop]
             with self.easel.frame():
-                self._draw_markers([x for x, _ in marks])
                 self._draw_traces(outline, middles, half)
             self.names.write("".join(f"<span>{escape(one_line(n, 16))}</span>" for n in names))
-            self.markers.write(_marker_names(marks))
+            self.markers.write(_marker_lines(marks))
             self.axis.write(_ticks(start, stop, " s" * whole.timed))
             showing(self._turning, len(whole.names) > _LANES)
             unit = f" {whole.unit}".rstrip()
@@ -96,14 +94,9 @@ class Scope(Box):
     def _half_lane(self, reaches: Floats) -> float:
         """Follow the signal's size, but in steps and late, so that the traces hold still."""
         needed = float(np.median(reaches[reaches > 0])) if reaches.any() else 0.0
-        if not self._automatic / 4 < needed <= self._automatic * 1.1:
-            self._automatic = rounded_up(needed)
+        if not self._automatic / 3 < needed <= self._automatic * 1.6:
+            self._automatic = rounded_up(0.75 * needed)
         return self._automatic / self.gain
-
-    def _draw_markers(self, places: list[float]) -> None:
-        if places:
-            self.easel.fill_style = _MARKER + "99"
-            self.easel.fill_rects(np.array(places) * _WIDTH - 1, 0, 2, self.easel.height)
 
     def _draw_traces(self, outline: Outline, middles: Floats, half: float) -> None:
         easel, count = self.easel, len(middles)
@@ -115,8 +108,9 @@ class Scope(Box):
             return centres - offsets * lane / 2
 
         top, bottom = heights(outline.high), heights(outline.low)
+        thickness = np.isfinite(outline.high)
         x = np.broadcast_to(outline.x * _WIDTH, top.shape)
-        easel.line_width, easel.line_join = 2.2, "round"
+        easel.line_width, easel.line_join = 3, "round"
         for first, colour in enumerate(_COLOURS[:count]):
             lines, shapes = slice(first, None, len(_COLOURS)), []
             for part in np.split(np.arange(top.shape[1]), outline.breaks):
@@ -124,20 +118,20 @@ class Scope(Box):
                 xs, ys = x[lines, part], top[lines, part]
                 if outline.dense:  # filling a band is far quicker than stroking a zigzag
                     xs = np.hstack([xs, xs[:, ::-1] + 1])
-                    ys = np.hstack([ys - 1, bottom[lines, part[::-1]] + 1])
+                    ys = np.hstack([ys, (bottom + 2 * thickness)[lines, part[::-1]]])
                 shapes += list(np.dstack([xs, ys]).round().astype(np.int16))
             easel.fill_style = easel.stroke_style = colour
             (easel.fill_polygons if outline.dense else easel.stroke_line_segments)(shapes)
 
 
 def _placed(x: float, text: str) -> str:
-    return f'<span style="left:{100 * x:.2f}%">{escape(text)}</span>'
+    return f'<span style="left:{100 * x:.2f}%"><i>{escape(text)}</i></span>'
 
 
-def _marker_names(marks: list[tuple[float, str]]) -> str:
-    """Name the markers, unless there are too many to read."""
-    named = marks if len(marks) <= _NAMED_MARKERS else []
-    return "".join(_placed(x, one_line(name, 12)) for x, name in sorted(named))
+def _marker_lines(marks: list[tuple[float, str]]) -> str:
+    """Give the markers' lines, with their names unless there are too many to read."""
+    named, few = len(marks) <= _NAMED_MARKERS, sorted(marks)[:: len(marks) // _COLUMNS + 1]
+    return "".join(_placed(x, one_line(name, 12) * named) for x, name in few)
 
 
 def _ticks(start: float, stop: float, unit: str) -> str:

@@ -108,7 +108,9 @@ class Watch(Panel):
         due = 0.0
         try:
             while not self._closing.is_set():
-                ended = self._tap.ended  # before draining, so that the last items are in
+                ended = (
+                    self._run.status != "running"
+                )  # before draining, so that the last items are in
                 self._take(self._tap.drain())
                 if ended or (monotonic() >= due and self._presence.is_seen()):
                     start = monotonic()
