@@ -84,16 +84,17 @@ def join(parts: xr.DataArray | Iterable[xr.DataArray | pd.DataFrame]) -> Any:
     """
     if not is_stream(parts):
         return parts
-    members: list[Any] = list(parts_of(parts))
+    sources = [list(parts_of(source)) for source in parts]
+    members = [member for source in sources for member in source]
     if not members:
         raise jf.InputError("There is nothing to join: the stream or group is empty.")
     if isinstance(members[0], pd.DataFrame):
-        return _annotated(pd.concat(members, ignore_index=True), members, parts)
+        return _annotated(pd.concat(members, ignore_index=True), sources, parts)
     if "epoch" not in getattr(members[0], "coords", ()) and getattr(members[0], "ndim", 2) == 2:
         return _joined_chunks([as_kind(member, SIGNAL) for member in members])
     dims = FEATURES if "feature" in members[0].dims else EPOCHS
     members = [as_kind(member, dims) for member in members]
-    return _annotated(_joined_epochs(members), members, parts)
+    return _annotated(_joined_epochs(members), sources, parts)
 
 
 def _joined_chunks(members: list[xr.DataArray]) -> xr.DataArray:
@@ -130,10 +131,13 @@ def _joined_epochs(members: list[xr.DataArray]) -> xr.DataArray:
     return joined.assign_coords({name: ("epoch", labels) for name, labels in along.items()})
 
 
-def _annotated(joined: Any, members: list[Any], group: object) -> Any:
+def _annotated(joined: Any, sources: list[list[Any]], group: object) -> Any:
     if not isinstance(group, jf.Rows):
         return joined
-    sizes = [len(member) for member in members]
+    sizes = [
+        sum(len(m) if isinstance(m, pd.DataFrame) else m.sizes.get("epoch", 1) for m in source)
+        for source in sources
+    ]
     columns = {name: np.repeat(list(column), sizes) for name, column in group.annotations.items()}
     if isinstance(joined, pd.DataFrame):
         return joined.assign(**{str(k): v for k, v in columns.items() if k not in joined})
@@ -147,6 +151,6 @@ def either_way(
 ) -> xr.DataArray | Iterator[xr.DataArray]:
     """Put a stream through a block, or a whole value as a stream of one part."""
     if is_stream(data):
-        return (part for part in block(data) if part.size or "marker_times" in part.attrs)
+        return (part for part in block(data) if part.values.size or "marker_times" in part.attrs)
     parts = list(block([data]))
     return parts[0] if len(parts) == 1 else join(parts)

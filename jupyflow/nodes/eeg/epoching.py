@@ -146,7 +146,7 @@ class _Cutter:
                 self._begin(chunk)
             for marker in markers_of(chunk):
                 self._note(marker)
-            if chunk.size:
+            if chunk.values.size:
                 history.add(times_of(chunk), chunk.values)
             if history.count:
                 if self._waiting:

@@ -1,5 +1,7 @@
 """Band-pass and notch filters, which carry their state from one chunk to the next."""
 
+import functools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -149,7 +151,8 @@ def _filter(
                 )
             if running is None or whole:
                 running = _Running(sections(rate_of(part)), part.shape[:-1], zero_phase)
-            yield with_values(part, running(part.values)) if part.size else part
+            values = part.values
+            yield with_values(part, running(values)) if values.size else part
 
     return either_way(signal, block)
 
@@ -167,7 +170,7 @@ class _Running:
     def __call__(self, values: Floats) -> Floats:
         filtered, state = self._apply(values)
         # A NaN anywhere reaches the state, so looking there saves a pass over the samples.
-        if not np.isfinite(state.sum()):
+        if not math.isfinite(state.sum()):
             missing = ~np.isfinite(values)
             source = np.where(missing, 0, np.arange(1, values.shape[-1] + 1))
             padded = np.concatenate([self._last, values], axis=-1)
@@ -177,7 +180,18 @@ class _Running:
         self._state, self._last = state, values[..., -1:].copy()
         return filtered
 
+    @functools.cached_property
+    def _step(self) -> Floats:
+        """The matrix that takes a sample and the state to the output and the next state."""
+        units = np.eye(1 + 2 * len(self._sos))
+        state = units[:, 1:].reshape(len(units), -1, 2).swapaxes(0, 1)
+        output, state = self._scipy.sosfilt(self._sos, units[:, :1], zi=state)
+        return np.hstack([output, *state])
+
     def _apply(self, values: Floats) -> tuple[Floats, Floats]:
+        if values.shape[1:] == (1,) and not self._zero_phase:  # sosfilt's checks cost far more
+            both = np.concatenate([values, *self._state], axis=1) @ self._step
+            return both[:, :1].copy(), both[:, 1:].reshape(len(both), -1, 2).swapaxes(0, 1)
         if not self._zero_phase:
             return self._scipy.sosfilt(self._sos, values, zi=self._state)  # type: ignore[no-any-return]
         # SciPy's default padding is a few samples, far less than a high-pass takes to settle.

@@ -29,7 +29,7 @@ from jupyflow.nodes.eeg.signals import (
 )
 
 _POLL = 0.05  # seconds between looks at whether the run is stopping
-_SETTLE = 0.7  # seconds for every stream on the network to answer, or for the last data to arrive
+_SETTLE = 1.0  # seconds for every stream on the network to answer, or for the last data to arrive
 _BUFFER = 360  # seconds of samples that each end holds for a slow reader
 _MEASURING_ERROR = 0.05  # seconds by which two estimates of one clock may differ
 _LONGEST_LAG = 3  # seconds by which a signal may be behind the clock and count as live
@@ -116,7 +116,7 @@ class _Inlet:
         return self._offset
 
     def shift_to(self, other: "_Inlet") -> float:
-        """Give what turns the stream's stamps into another's. On one computer, that is exactly 0."""
+        """Give what turns the stream's stamps into another's: exactly 0 on one computer."""
         shift = self.offset() - other.offset()
         same_name = self.info.hostname() == other.info.hostname()
         return 0 if same_name and abs(shift) < _MEASURING_ERROR else shift
@@ -268,7 +268,7 @@ def lsl_outlet(
                 )
         count = _send(lsl, outlets, itertools.chain([first], chunks))
         # An outlet that closes discards what is still on its way.
-        deadline = time.monotonic() + 3 * _SETTLE
+        deadline = time.monotonic() + 2 * _SETTLE
         while (
             outlets[0].have_consumers() and time.monotonic() < deadline and not jf.stopping(_POLL)
         ):

@@ -155,7 +155,10 @@ def plot(data: xr.DataArray | Iterable[xr.DataArray]) -> "Figure":
 
 
 def _figure(width: float, height: float) -> Any:
-    return require("matplotlib.figure", "eeg").Figure((width, height), layout="constrained")
+    require("matplotlib", "eeg")
+    from jupyflow.nodes.plot_figure import Figure  # a notebook shows it, with or without pyplot
+
+    return Figure((width, height), layout="constrained")
 
 
 def _unit(data: xr.DataArray) -> str:

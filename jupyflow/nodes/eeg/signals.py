@@ -53,8 +53,11 @@ def assembled(
     xarray's usual constructor checks and copies every coordinate, which costs ten times as much
     as filtering a short chunk.
     """
-    coords = {k: v for k, v in like.coords.variables.items() if axes.keys().isdisjoint(v.dims)}
-    indexes = {name: index for name, index in like._indexes.items() if name in coords}
+    coords, indexes = dict(like._coords), like._indexes
+    if axes:
+        replaced = axes.keys()
+        coords = {name: coord for name, coord in coords.items() if replaced.isdisjoint(coord.dims)}
+        indexes = {name: index for name, index in indexes.items() if name in coords}
     for dim, labels in axes.items():
         index = PandasIndex(
             pd.Index(labels, name=dim, copy=False), dim, labels.dtype, fastpath=True
@@ -83,7 +86,8 @@ def labels_of(data: xr.DataArray, name: str) -> NDArray[Any]:
 
 
 def times_of(data: xr.DataArray) -> Floats:
-    return labels_of(data, "time")
+    index = data._indexes.get("time")
+    return index.index.values if type(index) is PandasIndex else labels_of(data, "time")  # type: ignore[return-value]
 
 
 def rate_of(data: xr.DataArray) -> float:
@@ -171,7 +175,7 @@ def _misfit(data: object, needed: str) -> jf.InputError:
 
 def is_signal(traces: xr.DataArray) -> bool:
     """Tell a signal or a chunk from epochs and averages, even from a single one."""
-    return traces.ndim == 2 and "count" not in traces.coords and "epoch" not in traces.coords
+    return len(traces.dims) == 2 and "count" not in traces._coords and "epoch" not in traces._coords
 
 
 def is_stream(data: object) -> bool:
@@ -180,7 +184,12 @@ def is_stream(data: object) -> bool:
 
 
 def parts_of(data: Any) -> Iterable[Any]:
-    return data if is_stream(data) else [data]
+    """Go through a stream or a group, whose members are lists where they were streams."""
+    for part in data if is_stream(data) else [data]:
+        if type(part) is list:
+            yield from part
+        else:
+            yield part
 
 
 def check_alike(first: xr.DataArray, other: xr.DataArray, dims: Iterable[Hashable]) -> None:

@@ -128,5 +128,5 @@ def _background(random: np.random.Generator, times: Floats, rate: float) -> Floa
     noise /= noise.std()
     phases = random.uniform(0, 2 * np.pi, (2, 4, 1))
     drift = 10 * np.sin(2 * np.pi * 0.03 * times + phases[0])
-    hum = 4 * np.sin(2 * np.pi * 50 * times + phases[1])
+    hum = 4 * np.sin(2 * np.pi * 49.97 * times + phases[1])
     return 4 * noise[:4] + 4 * noise[4] + drift + hum  # type: ignore[no-any-return]
