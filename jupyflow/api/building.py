@@ -33,7 +33,7 @@ def add_input(graph: Graph, name: str) -> Wire:
     if name not in graph.inputs():
         return _add(graph, name, "input", (), {"name": name}, None)
     with graph.step():
-        cells.note(graph, id_ := graph.inputs()[name].id, "added")
+        cells.note(graph, "added", id_ := graph.inputs()[name].id)
     return Wire(id_)
 
 
@@ -62,11 +62,11 @@ def _add(
         name, first_name = graph.free_name(stem), graph.free_first_name(stem)
         node = Node(graph.next_id, name, first_name, verb, args, kwargs, ports)
         put(graph, settled(graph, node))
-        cells.note(graph, node.id, "added")
+        cells.note(graph, "added", node.id)
     return Wire(node.id)
 
 
-def change(graph: Graph, wire: Wire, how: Callable[[Graph, Node], Node]) -> None:
+def change(graph: Graph, wire: Wire, how: Callable[[Graph, Node], Node], *event: Any) -> None:
     """Change the node that a wire starts at. In a box, that changes this box's copy alone."""
     node = graph.node_at(Wire(wire.node))
     graph.node_at(wire)
@@ -77,11 +77,12 @@ def change(graph: Graph, wire: Wire, how: Callable[[Graph, Node], Node]) -> None
             put(graph, replace(node, ports=Ports.of(Subworkflow(inner.name, copy))))
         else:
             put(graph, how(graph, node))
-        cells.note(graph, node.id, "changed")
+        kind, value = event or ("changed", "inside" if wire.inside else None)
+        cells.note(graph, kind, node.id, value)
 
 
-def with_arguments(graph: Graph, node: Node, arguments: Mapping[str, Any]) -> Node:
-    """Give a node with some arguments changed."""
+def assigned(node: Node, arguments: Mapping[str, Any]) -> Node:
+    """Give a node with some arguments changed, and not yet checked."""
     args, kwargs, places = list(node.args), dict(node.kwargs), _places(node)
     for name, value in arguments.items():
         if name in places:
@@ -97,7 +98,29 @@ def with_arguments(graph: Graph, node: Node, arguments: Mapping[str, Any]) -> No
             kwargs["values"] = {**kwargs["values"], bare(name): value}
         else:
             raise _no_parameter(node, name, node.arguments)
-    return settled(graph, replace(node, args=tuple(args), kwargs=kwargs))
+    return replace(node, args=tuple(args), kwargs=kwargs)
+
+
+def redefine(
+    graph: Graph, wire: Wire, func: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> None:
+    """Give a node another function and other arguments. Wires from outputs that go are cut."""
+    ports = ports_of(graph, func)
+
+    def swap(graph: Graph, node: Node) -> Node:
+        if node.ports is None:
+            raise GraphError(f"{node.name!r} is a verb, and calls no function.")
+        inner = ports.func.graph if isinstance(ports.func, Subworkflow) else ()
+        kept = [*ports.outputs, *([None] if not inner or len(ports.outputs) == 1 else [])]
+
+        def cut(used: Wire) -> Wire:
+            stays = used.inside[0] in inner if used.inside else used.port in kept
+            return used if used.node != node.id or stays else UNWIRED
+
+        graph.rewire(cut)
+        return trimmed(settled(graph, replace(node, args=args, kwargs=kwargs, ports=ports)))
+
+    change(graph, wire, swap)
 
 
 def _comes_next(ports: Ports, count: int, name: str) -> bool:
@@ -124,7 +147,8 @@ def without_arguments(node: Node, names: Collection[str]) -> Node:
     defaults = DEFAULTS.get(node.verb, {})
     kwargs = {n: defaults.get(n, v) if n in names else v for n, v in node.kwargs.items()}
     if "values" in kwargs:
-        kwargs["values"] = {n: v for n, v in values.items() if n not in map(bare, names)}
+        columns = [bare(name) for name in names if name == "values" or name not in node.arguments]
+        kwargs["values"] = {n: v for n, v in values.items() if n not in columns}
     return replace(node, args=tuple(args), kwargs=kwargs)
 
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from jupyflow.graph.graph import Graph
 
 graphs: "weakref.WeakSet[Graph]" = weakref.WeakSet()  # of all workflows
-# While a %%workflow cell builds a graph: what hears of each node that it adds or changes.
-listeners: "dict[Graph, Callable[[int, str], None]]" = {}
+# While a %%workflow cell builds a graph: what hears of all that its code does.
+listeners: "dict[Graph, Callable[[str, Any, Any], None]]" = {}
 _tenures: "weakref.WeakKeyDictionary[Graph, Tenure]" = weakref.WeakKeyDictionary()
 
 
@@ -87,8 +87,8 @@ def watch() -> None:
     """Begin to follow the cells, if this is a kernel."""
     global _watcher
     shell = shell_in_use()
-    if shell is not None and (_watcher is None or _watcher.shell is not shell):
-        _watcher = _Watcher(shell)
+    if shell is not (_watcher and _watcher.shell):
+        _watcher = shell and _Watcher(shell)
 
 
 def running_cell() -> Running | None:
@@ -99,6 +99,12 @@ def cell_texts() -> list[str]:
     """Give the Python of the cells that have run in this kernel, oldest first."""
     watch()
     return list(_watcher.definitions.texts()) if _watcher else []
+
+
+def plain_texts() -> list[str]:
+    """Give the texts of the cells that have run, other than those with %%workflow."""
+    texts = _watcher.definitions.history if _watcher else []
+    return [text for text in texts if not text.lstrip().startswith("%%workflow")]
 
 
 def _tenure(graph: "Graph") -> "Tenure | None":
@@ -118,18 +124,25 @@ def make_room(graph: "Graph") -> None:
         tenure.set_aside(graph)
 
 
-def note(graph: "Graph", id_: int, what: str) -> None:
-    """Hear that a node was "added", "named" or "changed"."""
+def note(graph: "Graph", kind: str, key: Any, value: Any = None) -> None:
+    """Hear of something that code did to a graph. `record.Event` lists the kinds."""
     if graph in listeners:
-        listeners[graph](id_, what)
-    elif what == "added" and (tenure := _tenure(graph)) and (running := running_cell()):
-        tenure.claim(running.key, id_)
+        if graph.is_acting_here():
+            listeners[graph](kind, key, value)
+    elif kind == "added" and (tenure := _tenure(graph)) and (running := running_cell()):
+        tenure.claim(running.key, key)
 
 
 def tidy(graph: "Graph") -> None:
     """Remove the nodes that are left over, before a cell looks at the graph as a whole."""
     if _watcher and running_cell() and graph in _tenures and graph not in listeners:
         _tenures[graph].sweep(graph, _watcher.shell)
+
+
+def disown(graph: "Graph", but: set[int]) -> None:
+    """Hear that a %%workflow cell has taken over a graph's nodes."""
+    if graph in _tenures:
+        _tenures[graph].keep_only(but)
 
 
 def made_by_plain_cells(graph: "Graph") -> set[int]:

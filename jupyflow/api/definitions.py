@@ -22,12 +22,12 @@ class _Early:
 class Definitions:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
-        self._history: list[str] = list(getattr(shell.history_manager, "input_hist_raw", ()))
+        self.history: list[str] = list(getattr(shell.history_manager, "input_hist_raw", ()))
         self._known = self._current()  # as of the end of the last cell
         self._early = {
             name: _Early(value, text)
             for name, value in self._known.items()
-            if (text := next((t for t in reversed(self._history) if _defines(t, name)), None))
+            if (text := next((t for t in reversed(self.history) if _defines(t, name)), None))
         }
         self._by_cell: dict[Hashable, dict[str, Any]] = {}
 
@@ -39,8 +39,8 @@ class Definitions:
         """Tell whether a cell had run before, and pair its definitions then and now."""
         first, again = not self._by_cell, cell in self._by_cell
         own, text = self._by_cell.setdefault(cell, {}), info.raw_cell
-        if text not in self._history[-1:]:
-            self._history.append(text)
+        if text not in self.history[-1:]:
+            self.history.append(text)
         before, self._known = self._known, self._current()
         existing = set(map(id, before.values()))
         replaced = []
@@ -57,7 +57,7 @@ class Definitions:
 
     def texts(self) -> Iterator[str]:
         latest = getattr(self._shell.history_manager, "input_hist_raw", ())[-1:]
-        for text in [*self._history, *(t for t in latest if t not in self._history[-1:])]:
+        for text in [*self.history, *(t for t in latest if t not in self.history[-1:])]:
             magic = _BODIES.match(text)
             yield self._shell.transform_cell(text[magic.end() :] if magic else text)
 

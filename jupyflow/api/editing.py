@@ -34,33 +34,20 @@ def add_blank(flow: Workflow, verb: str) -> Output:
 def set_function(out: Output, func: Any) -> None:
     """Give a node another function. It keeps its first input, and what the new one can take."""
 
-    def swap(graph: Graph, node: Node) -> Node:
-        if node.ports is None:
-            raise GraphError(f"{node.name!r} is a verb, and calls no function.")
-        ports = building.ports_of(graph, func)
-        arguments = list(node.arguments.items())
-        leading = arguments[:1] if arguments and isinstance(arguments[0][1], Wire) else []
-        if ports.parameters is None:
-            leading = arguments[: len(node.positional)]
-        elif not ports.parameters:
-            leading = []
-        taken = ports.positions(len(leading))
-        kept = {
-            name: value
-            for name, value in arguments[len(leading) :]
-            if name not in taken and (name in ports.keywords or ports.takes_any_keyword)
-        }
-        args = (*(value for _, value in leading), *node.sets)
-        return building.trimmed(replace(node, args=args, kwargs=kept, ports=ports))
-
-    graph = out.graph
-    with graph.step("Change a function"):
-        building.change(graph, out.wire, swap)
-        node = graph.nodes[out.wire.node]
-        ports = node.ports.outputs if node.ports else ()
-        graph.rewire(
-            lambda w: UNWIRED if w.node == node.id and w.port and w.port not in ports else w
-        )
+    node, ports = out.graph.node_at(out.wire), building.ports_of(out.graph, func)
+    arguments = list(node.arguments.items())
+    leading = arguments[:1] if arguments and isinstance(arguments[0][1], Wire) else []
+    if ports.parameters is None:
+        leading = arguments[: len(node.positional)]
+    elif not ports.parameters:
+        leading = []
+    taken = ports.positions(len(leading))
+    kept = {
+        name: value
+        for name, value in arguments[len(leading) :]
+        if name not in taken and (name in ports.keywords or ports.takes_any_keyword)
+    }
+    out.redefine(ports.func, *(value for _, value in leading), *node.sets, **kept)
 
 
 def set_sets(out: Output, *sweeps: Sweep) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
-from jupyflow.api import building, cells
+from jupyflow.api import building
 from jupyflow.api.plan import Plan
 from jupyflow.api.run import Run
 from jupyflow.api.table import Table
@@ -355,9 +355,9 @@ class Output(Wired):
                 raise GraphError(f"A node's name is a text that is not empty, not {text!r}.")
         if self.wire.inside:
             raise GraphError(f"{self.name!r} is in a sub-workflow. Rename it in that workflow.")
-        with self.graph.step(f"Rename {self.name}"):
-            cells.note(self.graph, self._node.id, "named")
-            return self._changed(name=name, first_name=first or self._node.first_name)
+        renamed = replace(self._node, name=name, first_name=first or self._node.first_name)
+        building.change(self.graph, self.wire, lambda *_: renamed, "named", (name, first))
+        return self
 
     def set(self, /, **arguments: Any) -> None:
         """Change parameters or wires of this node.
@@ -371,8 +371,24 @@ class Output(Wired):
         [32]
         """
         building.change(
-            self.graph, self.wire, lambda g, node: building.with_arguments(g, node, arguments)
+            self.graph,
+            self.wire,
+            lambda graph, node: building.settled(graph, building.assigned(node, arguments)),
         )
+
+    def redefine(self, func: "Callable[..., Any] | Workflow", /, *args: Any, **kwargs: Any) -> None:
+        """Give this node another function and all its arguments anew, as `flow.add` takes them.
+
+        Examples
+        --------
+        >>> import jupyflow as jf
+        >>> numbers = jf.Workflow().values([-2])
+        >>> result = numbers.then(abs)
+        >>> result.redefine(pow, numbers, 3)
+        >>> result.run().values
+        [-8]
+        """
+        building.redefine(self.graph, self.wire, func, args, kwargs)
 
     def unset(self, *names: str) -> None:
         """Give parameters of this node their defaults again. An input that it needs is unwired.

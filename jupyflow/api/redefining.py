@@ -19,16 +19,21 @@ def update_nodes(replaced: Sequence[tuple[Any, Any]], cell: cells.Running) -> No
     """Bring all workflows up to date with a cell that has run again."""
     graphs = [graph for graph in list(cells.graphs) if graph not in cell.spared]
     changed = {g for g in graphs if g.version != cell.versions.get(g, (0, 0))[0]}
-    functions = _Functions([pair for pair in replaced if _are_functions(*pair)])
+    update_functions(replaced, graphs)
     heirs = {old.graph: new for old, new in replaced if not callable(old) and not callable(new)}
     for graph in graphs:
-        if functions.new:
-            functions.update(graph)
         for node in graph.nodes.values():
             if node.inner and (origin := node.inner.origin()) in heirs:
                 node.inner.follow(heirs[origin].graph)
     newer = {graph: cell.versions.get(graph, (0, 0))[1] for graph in graphs}
     update_boxes(changed, newer)
+
+
+def update_functions(replaced: Sequence[tuple[Any, Any]], graphs: Collection[Graph]) -> None:
+    """Put the second of each pair of definitions wherever the first is used."""
+    functions = _Functions([pair for pair in replaced if _are_functions(*pair)])
+    for graph in graphs if functions.new else ():
+        functions.update(graph)
 
 
 def _are_functions(old: Any, new: Any) -> bool:

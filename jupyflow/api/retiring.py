@@ -26,6 +26,10 @@ class Tenure:
     def owned(self) -> set[int]:
         return self._stale.union(self._old, *self._made.values())
 
+    def keep_only(self, ids: set[int]) -> None:
+        for made in (self._old, self._stale, *self._made.values()):
+            made &= ids
+
     def begin(self, cell: Hashable) -> None:
         self._old, self._aside = self._made.pop(cell, set()), None
 

@@ -100,7 +100,8 @@ def _name(node: Node, setting: str, name: Any) -> Any:
 
 def _names(node: Node, setting: str, names: Any) -> Any:
     if isinstance(names, str) or not isinstance(names, Iterable):
-        return _name(node, setting, names)
+        name = _name(node, setting, names)
+        return (name,) if setting == "names" else name
     # The headers of a DataFrame may be numbers.
     return tuple(name if type(name) is int else _name(node, setting, name) for name in names)
 

@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from jupyflow.api import building, cells
+from jupyflow.api.job import Job
+from jupyflow.api.journal import Journal
 from jupyflow.api.output import Names, Output, PathLike
 from jupyflow.api.plan import Plan
-from jupyflow.api.run import Job, Run
+from jupyflow.api.redefining import update_functions
+from jupyflow.api.run import Run
 from jupyflow.api.settings import check_params, give_writers
 from jupyflow.api.table import Table
 from jupyflow.cache.store import default_folder
@@ -19,6 +22,10 @@ from jupyflow.engine.execution import Execution, Request
 from jupyflow.graph.arguments import UNWIRED, Param, Wire
 from jupyflow.graph.flattening import flattened
 from jupyflow.graph.graph import Graph
+from jupyflow.graph.history import ABSENT
+from jupyflow.graph.node_files import reload_listeners
+
+reload_listeners.append(lambda replaced: update_functions(replaced, list(cells.graphs)))
 
 
 class Workflow:
@@ -44,6 +51,7 @@ class Workflow:
         self.name = str(name)
         self.cache = cache if isinstance(cache, bool) else Path(cache).expanduser().absolute()
         self.graph = Graph()
+        self.journal = Journal(self.graph)
         cells.watch()
         cells.graphs.add(self.graph)
 
@@ -150,6 +158,7 @@ class Workflow:
             raise GraphError(f"The default of the param {name!r} cannot be an output or a param.")
         with self.graph.step(f"Set {name}"):
             self.graph.set_param(name, default)
+            cells.note(self.graph, "param", name, default)
         return Param(name, self.graph)
 
     def input(self, name: str) -> Output:
@@ -177,7 +186,9 @@ class Workflow:
         """
         with self.graph.step("Name the outputs"):
             for name, out in outs.items():
-                self.graph.set_output(name, None if out is None else self._wire(out))
+                wire = None if out is None or out == self.unwired else self._wire(out)
+                self.graph.set_output(name, wire)
+                cells.note(self.graph, "output", name, wire)
 
     @property
     def unwired(self) -> Output:
@@ -193,8 +204,8 @@ class Workflow:
         """
         return Output(self, UNWIRED)
 
-    def remove(self, *outs: Output | str) -> None:
-        """Remove nodes. The inputs that they fed are left unwired.
+    def remove(self, *outs: Output | Param | str) -> None:
+        """Remove nodes, and leave the inputs that they fed unwired. A param leaves its default.
 
         Examples
         --------
@@ -203,13 +214,19 @@ class Workflow:
         >>> list(flow)
         ['values']
         """
-        wires = [self._wire(out) for out in outs]
+        params = [o.name for o in outs if isinstance(o, Param) and o.graph is self.graph]
+        wires = [self._wire(out) for out in outs if not isinstance(out, Param)]
         for wire in wires:
             if name := wire.inside and self.graph.name_of(wire):
                 raise GraphError(f"{name!r} is in a sub-workflow. Remove it in that workflow.")
         nodes = [self.graph.node_at(wire) for wire in wires]
         with self.graph.step(f"Remove {listing(node.name for node in nodes)}"):
             self.graph.remove(*(node.id for node in nodes))
+            for node in nodes:
+                cells.note(self.graph, "removed", node.id)
+            for name in self.graph.params.keys() & params:
+                self.graph.remove_param(name)
+                cells.note(self.graph, "param", name, ABSENT)
 
     def undo(self) -> None:
         """Take back the last change, if there is one. The last 1,000 are kept.
@@ -301,7 +318,9 @@ class Workflow:
 
     def __getitem__(self, name: str) -> Output:
         """Give a node's output by its name, or by `<box>/<name>` in a sub-workflow."""
-        return Output(self, self.graph.wire_named(name))
+        wire = self.graph.wire_named(name)
+        cells.note(self.graph, "found", wire.node, (name, wire))
+        return Output(self, wire)
 
     def __contains__(self, name: object) -> bool:
         try:

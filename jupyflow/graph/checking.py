@@ -24,9 +24,32 @@ def check_node(graph: "Graph", node: Node) -> None:
                 f"Wiring {graph.name_of(wire)!r} into {node.name!r} would make a cycle: "
                 f"it needs {node.name!r} itself."
             )
-    if node.ports is None:
+    if node.ports is not None:
+        node.ports.check(node.name, len(node.positional), node.kwargs)
+        _check_types(graph, node)
+
+
+def check_consumers(graph: "Graph", before: Node) -> None:
+    """Refuse a change that has made a node give what those after it cannot take."""
+    node = graph.nodes[before.id]
+    is_same = before.ports is node.ports and before.options.bypass == node.options.bypass
+    if is_same and (node.verb not in _PASSING or before.args[0] == node.args[0]):
         return
-    node.ports.check(node.name, len(node.positional), node.kwargs)
+    for other in graph.nodes.values():
+        if other.ports and any(node.id in _passed(graph, wire) for wire in other.inputs.values()):
+            _check_types(graph, other)
+
+
+def check_fit(graph: "Graph", node: Node) -> None:
+    """Refuse a node whose wires have come to be wrong."""
+    for wire in node.wires():
+        check_wire(graph, wire)
+    if node.ports is not None:
+        _check_types(graph, node)
+
+
+def _check_types(graph: "Graph", node: Node) -> None:
+    assert node.ports is not None
     for name, wire in node.inputs.items():
         taken = node.ports.type_taken(name)
         if not can_fit(given := _type_on(graph, wire), taken):
@@ -73,9 +96,17 @@ def lack_of(node: Node) -> str | None:
     )
 
 
-def _type_on(graph: "Graph", wire: Wire) -> Any:
+def _passed(graph: "Graph", wire: Wire) -> dict[int, Wire]:
+    """Follow a wire up through the verbs that leave values as they are."""
+    wires = {wire.node: wire}
     while wire.node in graph.nodes and graph.nodes[wire.node].verb in _PASSING:
         wire = graph.nodes[wire.node].args[0]
+        wires[wire.node] = wire
+    return wires
+
+
+def _type_on(graph: "Graph", wire: Wire) -> Any:
+    *_, wire = _passed(graph, wire).values()
     node = graph.nodes.get(wire.node)
     if node is None or node.inner:
         return Any

@@ -30,7 +30,7 @@ def flattened(
     graph: Graph, targets: Sequence[Wire], params: Mapping[str, Any], settle: Settle
 ) -> tuple[Graph, list[Wire]]:
     """Give a graph of its own with all that the targets need, and the targets in it."""
-    graph = graph.snapshot()
+    moved, graph = graph.moved, graph.snapshot()
     for wire in targets:
         check_wire(graph, wire)
     whole = _Flattening(graph.next_id, settle)
@@ -41,6 +41,15 @@ def flattened(
         top.expand([wire.node for wire in targets])
         wires = [top.target(wire) for wire in targets]
         whole.finish(flat.upstream(wire.node for wire in wires), params)
+    located, ids = whole.located, set(graph.nodes)
+
+    def locate(wire: Wire) -> Wire:
+        # A run that a %%workflow cell starts has the ids from before that cell's end.
+        made = [id_ for id_, now in list(moved.items()) if now == wire.node and id_ in ids]
+        wire = replace(wire, node=made[0]) if made else wire
+        return located.get(wire, wire)
+
+    flat.locate = locate
     return flat, wires
 
 
@@ -50,6 +59,7 @@ class _Flattening:
         self.flat.next_id = next_id
         self.settle = settle
         self.unsettled: set[int] = set()  # the nodes that boxes gave arguments to
+        self.located: dict[Wire, Wire] = {}  # where the wires of boxes went
         self.anchored: dict[Sweep, Sweep] = {}
         self.sweeps: dict[tuple[str, str, str], list[Sweep]] = {}
 
@@ -236,7 +246,7 @@ class _Level:
 
     def _locate(self, id_: int, inside: tuple[str, ...], level: "_Level") -> None:
         assert level.box is not None and level.box.inner is not None
-        located, outputs = self.whole.flat.located, list(level.box.inner.outputs)
+        located, outputs = self.whole.located, list(level.box.inner.outputs)
         for port in [*outputs, *([None] if len(outputs) == 1 else [])]:
             located[Wire(id_, port, inside)] = self.wire(Wire(id_, port, inside))
         for node in level.graph.nodes.values():

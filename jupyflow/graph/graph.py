@@ -5,16 +5,16 @@ A step is whole or not at all: it is what `undo` takes back, and what observers 
 """
 
 import contextlib
-import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from threading import RLock, get_ident
 from typing import Any
 
 from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggestion
 from jupyflow.graph.arguments import UNWIRED, Param, Wire
-from jupyflow.graph.checking import check_node, check_wire, lack_of
+from jupyflow.graph.checking import check_consumers, check_node, check_wire, lack_of
 from jupyflow.graph.history import ABSENT, Change, Edit, History, Kind, net
 from jupyflow.graph.names import Names
 from jupyflow.graph.node import Node, Note
@@ -35,7 +35,7 @@ class Graph:
         self.folder: Path | None = None  # where relative paths start, if not at the working folder
         self.origin: Any = None  # the file that it was loaded from
         self.moved: dict[int, int] = {}  # the ids that outputs were made with, and their nodes' now
-        self.located: dict[Wire, Wire] = {}  # in a flat graph: where the wires of boxes went
+        self.locate: Callable[[Wire], Wire] = _itself  # in a flat graph: finds the original's wires
         self.next_id = 0
         self.version = 0
         self._ids: dict[str, int] = {}
@@ -45,9 +45,10 @@ class Graph:
     def _start_editing(self) -> None:
         self.history = History()
         self._observers: list[Callable[[Change], object]] = []
-        self._lock = threading.RLock()  # an editor's messages may come while a cell runs
+        self._lock = RLock()  # an editor's messages may come while a cell runs
         self._edits: list[Edit] | None = None  # of the step under way
         self.acting: str | None = None  # the origin of that step
+        self._thread = 0  # that it is on
         self._disordered = False
 
     def __getstate__(self) -> dict[str, Any]:
@@ -63,7 +64,7 @@ class Graph:
         with self._lock:
             for kind in _KINDS:
                 setattr(copy, kind, dict(getattr(self, kind)))
-            copy._ids, copy.located = dict(self._ids), self.located
+            copy._ids, copy.locate = dict(self._ids), self.locate
             copy.folder, copy.origin, copy.next_id = self.folder, self.origin, self.next_id
         for node in copy.nodes.values():
             copy._names.add(node.name)
@@ -115,10 +116,6 @@ class Graph:
         name = "/".join((self.node_at(Wire(wire.node)).name, *wire.inside))
         return name if wire.port is None else f"{name}.{wire.port}"
 
-    def locate(self, wire: Wire) -> Wire:
-        """Give the wire of this flat graph that carries a wire of the one that it was made from."""
-        return self.located.get(wire, wire)
-
     def free_name(self, wanted: str) -> str:
         """Give the name, with `_2` and so on if it is taken."""
         return self._names.free(wanted)
@@ -161,7 +158,10 @@ class Graph:
                 raise GraphError(f"Another node is named {node.name!r} already.")
             if check:
                 check_node(self, node)
+            before = self.nodes.get(node.id)
             self.write("nodes", node.id, node)
+            if check and before is not None:
+                check_consumers(self, before)
 
     def remove(self, *ids: int) -> None:
         """Remove nodes. The inputs that they fed are left unwired."""
@@ -177,7 +177,8 @@ class Graph:
         with self.step():
             self._substitute(Substitution(self, (Wire,), change))
             for name, wire in list(self.outputs.items()):
-                self.write("outputs", name, ABSENT if change(wire) == UNWIRED else change(wire))
+                if (new := change(wire)) != wire:
+                    self.write("outputs", name, ABSENT if new == UNWIRED else new)
 
     def set_param(self, name: str, default: Any) -> None:
         self.write("params", name, default)
@@ -201,7 +202,7 @@ class Graph:
         with self.step():
             for id_, at in positions.items():
                 place = ABSENT if at is None else (float(at[0]), float(at[1]))
-                if id_ in self.nodes and place != self.positions.get(id_, ABSENT):
+                if (id_ in self.nodes or at is None) and place != self.positions.get(id_, ABSENT):
                     self.write("positions", id_, place)
 
     def put_note(self, note: Note, id: int | None = None) -> int:
@@ -261,7 +262,7 @@ class Graph:
         with self._lock:
             outermost = self._edits is None
             edits = self._edits = [] if self._edits is None else self._edits
-            start, self.acting = len(edits), self.acting or origin
+            start, self.acting, self._thread = len(edits), self.acting or origin, get_ident()
             try:
                 yield
             except BaseException:
@@ -281,6 +282,10 @@ class Graph:
                 self.history.record(change)
         self._tell(change)
 
+    def is_acting_here(self) -> bool:
+        """Tell whether this thread is in the middle of a step."""
+        return self.acting is not None and self._thread == get_ident()
+
     def _sort(self) -> None:
         if self._disordered:
             self.nodes = {node.id: node for node in sorted(self.nodes.values(), key=_rank)}
@@ -296,6 +301,8 @@ class Graph:
     def _travel(self, back: bool, origin: str) -> bool:
         stacks: Any = (self.history.done, self.history.undone)
         source, target = stacks if back else stacks[::-1]
+        if source and source[-1].origin == "editor":
+            origin = "editor"  # the cell may hold that edit by now
         with self.step("Undo" if back else "Redo", origin, undoable=False):
             if self._edits:
                 raise GraphError("Nothing can be undone or redone in the middle of a change.")
@@ -325,6 +332,10 @@ class Graph:
             except Exception:  # the change stands, and the other views must hear of it
                 text = f"A view of the workflow failed:\n{traceback.format_exc()}"
                 warnings.warn(text, RuntimeWarning, stacklevel=1)
+
+
+def _itself(wire: Wire) -> Wire:
+    return wire
 
 
 def _rank(node: Node) -> int:

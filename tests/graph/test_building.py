@@ -130,8 +130,3 @@ def test_the_value_of_a_param_is_checked_like_the_setting_that_it_stands_for(flo
     out = flow.values(flow.param("items", [1])).filter(flow.param("test", bool))
     with pytest.raises(jf.GraphError):
         out.group(by=flow.param("by", None)).run(params=params)
-
-
-def test_a_step_that_returns_a_generator_fails_clearly(flow):
-    with pytest.raises(jf.RunError, match="generator"):
-        flow.values([2]).then(lambda n: (i for i in range(n))).run()

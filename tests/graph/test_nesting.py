@@ -93,7 +93,7 @@ def test_inner_nodes_are_found_run_and_changed_by_their_path(uncached, linear):
     assert box.run().values == [1, 0]
     assert uncached.values([1, 2]).then(outer).run().values == [0, 1]
     with pytest.raises(KeyError, match="Did you mean 'scaled'"):
-        uncached["outer/linear/scalde"]
+        uncached["outer/linear/scaledd"]
 
 
 def test_several_outputs_are_chosen_by_name(uncached):
