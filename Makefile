@@ -1,27 +1,45 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check bench
+.PHONY: demo lab test check bench bundles
 
 demo: .venv/with-image
 	@$(BIN)/jupyflow demo
 
+lab: .venv/with-all
+	$(BIN)/jupyter lab notebooks
+
 test: .venv/with-dev
 	$(BIN)/pytest
 
-check: .venv/with-dev
+check: .venv/with-dev labextension/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm --prefix labextension run --silent check
 
-bench: .venv/with-bench
+bench: .venv/with-bench .venv/pyironflow/installed
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# The bundles are committed, so only those who change the TypeScript need Node.js.
+bundles: .venv/with-dev labextension/node_modules
+	PATH="$(CURDIR)/$(BIN):$$PATH" npm --prefix labextension run --silent build
+
+labextension/node_modules: labextension/package-lock.json
+	npm --prefix labextension ci
+	@touch $@
+
+# The editor's peer pins another anywidget, so it gets an environment of its own.
+.venv/pyironflow/installed: | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet pyironflow==0.1.4 jupyterlab
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-# Each extra is installed once, and again when the dependencies change.
-.venv/with-%: pyproject.toml | $(BIN)/python
+# Each extra is installed once, and again when the dependencies or the plug-in change.
+.venv/with-%: pyproject.toml labextension/prebuilt/sources.sha256 | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	@touch $@

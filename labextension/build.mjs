@@ -24,7 +24,7 @@ async function surface() {
     bundle: true,
     minify: true,
     format: "esm",
-    target: ["chrome112", "firefox121", "safari16.4"],
+    target: ["chrome111", "firefox121", "safari16.4"],
     legalComments: "none",
     banner: { js: "/* The licences of what this holds are in LICENSES.txt. */" },
     metafile: true,

@@ -20,6 +20,9 @@ export interface Question {
   at?: Point;
 }
 
+/** A choice, or the head of a family, which is `open` or not. */
+type Line = Choice & { open?: boolean; depth?: number };
+
 const SIZE = { width: 300, height: 330 };
 const UNFOLDED = 24;
 
@@ -48,20 +51,25 @@ export function Picker({ question, close }: { question: Question; close(): void 
   useEffect(() => input.current?.focus({ preventScroll: true }), []);
 
   const choices = question.choices(search);
-  const lines: (Choice & { open?: boolean })[] = search.trim() ? found(choices, search) : [];
-  for (const family of search.trim() ? [] : new Set(choices.map((choice) => choice.family))) {
-    const members = choices.filter((choice) => choice.family === family);
-    const open = !family || toggled.includes(family) === choices.length > UNFOLDED;
-    if (family) {
-      const rest = toggled.filter((name) => name !== family);
+  const branch = (members: Choice[], path: string[]): Line[] => {
+    const part = (choice: Choice) => (choice.family || undefined)?.split("/")[path.length];
+    const below = [...new Set(members.map(part))].flatMap((name): Line[] => {
+      if (name === undefined) return [];
+      const family = [...path, name].join("/");
+      const inside = members.filter((choice) => part(choice) === name);
+      const open = toggled.includes(family) === choices.length > UNFOLDED;
+      const rest = toggled.filter((other) => other !== family);
       const choose = () => setToggled(rest.length < toggled.length ? rest : [...rest, family]);
-      lines.push({ name: family, family, keys: `${members.length}`, open, choose });
-    }
-    if (open) lines.push(...members);
-  }
+      const head = { name, family, keys: `${inside.length}`, open, choose, depth: path.length };
+      return [head, ...(open ? branch(inside, [...path, name]) : [])];
+    });
+    const own = members.filter((choice) => part(choice) === undefined);
+    return [...below, ...own.map((choice) => ({ ...choice, depth: path.length }))];
+  };
+  const lines: Line[] = search.trim() ? found(choices, search) : branch(choices, []);
   const active = Math.min(wanted, lines.length - 1);
 
-  const take = (line: (typeof lines)[number] | undefined) => {
+  const take = (line: Line | undefined) => {
     if (line && line.open === undefined) close();
     line?.choose();
   };
@@ -115,8 +123,8 @@ export function Picker({ question, close }: { question: Question; close(): void 
             key={`${line.family}/${line.name}/${line.open}/${line.summary}`}
             aria-selected={index === active}
             data-open={line.open}
-            data-member={!search.trim() && line.open === undefined && !!line.family}
-            style={line.family ? hueOf(line.family) : undefined}
+            data-marked={!!line.family && (line.open !== undefined || line.depth === undefined)}
+            style={{ ...hueOf(line.family ?? ""), paddingLeft: 8 + 16 * (line.depth ?? 0) }}
             onMouseMove={() => setActive(index)}
             onClick={() => take(line)}
           >

@@ -5,7 +5,7 @@ import type { Point } from "../host";
 import { heightOf, WIDTH } from "./geometry";
 import type { Box, Picture } from "./protocol";
 
-const GAP = { across: 40, down: 26 };
+const GAP = { across: 36, down: 26 };
 
 function layered({ boxes, wires }: Picture): Map<number, Point> {
   const graph = new dagre.graphlib.Graph();
@@ -13,8 +13,9 @@ function layered({ boxes, wires }: Picture): Map<number, Point> {
   // Boxes of one height come out with their names, and so their main wires, in line.
   const tallest = Math.min(Math.max(0, ...boxes.map(heightOf)), 106);
   const size = (box: Box) => ({ width: WIDTH, height: Math.max(heightOf(box), tallest) });
-  for (const box of boxes) graph.setNode(`n${box.id}`, size(box));
-  for (const wire of wires) {
+  // Of orders that are equally good, dagre ends on the reverse of the one that it was given.
+  for (const box of boxes.toReversed()) graph.setNode(`n${box.id}`, size(box));
+  for (const wire of wires.toReversed()) {
     graph.setEdge(`n${wire.from}`, `n${wire.to}`, { weight: wire.input === 0 ? 3 : 1 });
   }
   dagre.layout(graph);

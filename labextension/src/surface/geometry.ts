@@ -2,7 +2,7 @@
 
 import type { Box, Port } from "./protocol";
 
-export const WIDTH = 164;
+export const WIDTH = 152;
 export const NOTE = { width: 200, height: 72 };
 const HEAD = 28;
 const LINE = 18;

@@ -1,0 +1,216 @@
+"""The graph surface: the state that the browser draws, and the messages that it sends."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets as t
+import xxhash
+
+from jupyflow.api.workflow import Workflow
+from jupyflow.data.errors import JupyflowError, counted
+from jupyflow.graph.graph import Graph
+from jupyflow.graph.history import Change
+from jupyflow.widgets import catalogue
+from jupyflow.widgets.diagram import Json, diagram
+from jupyflow.widgets.gestures import Gestures
+from jupyflow.widgets.keepers import Keeper
+from jupyflow.widgets.pacing import Latest
+from jupyflow.widgets.panel import reason, sendable
+
+_STATIC = resources.files(__package__) / "static"
+_PAUSE = 0.03  # seconds, in which the next lines of a cell make their changes too
+
+
+def _synced(default: Any) -> Any:
+    return t.Any(default, allow_none=True).tag(sync=True)
+
+
+class Surface(anywidget.AnyWidget):
+    """Follows a workflow, and edits it. Its traits are described in labextension's protocol.ts.
+
+    `drawn` is called after each change of the picture, and `asked` with each message that is about
+    more than the graph.
+    """
+
+    _esm = (_STATIC / "surface.js").read_text("utf-8")
+    _css = (_STATIC / "surface.css").read_text("utf-8")
+
+    name, key, picture, places, notes, history = (_synced(None) for _ in range(6))
+    catalogue, files, selected = (t.List().tag(sync=True) for _ in range(3))
+    statuses, handled = (t.Dict().tag(sync=True) for _ in range(2))
+    activity = _synced({"running": False, "text": ""})
+    restored, cell, rewrite = _synced(False), _synced(None), _synced(None)
+    unwritten = t.Unicode()  # the edits that no cell can take, as code
+
+    def __init__(
+        self,
+        flow: Workflow,
+        keeper: Keeper,
+        drawn: Callable[[], None],
+        asked: Callable[[Json], None],
+    ) -> None:
+        self._flow, self._keeper, self._drawn, self._asked = flow, keeper, drawn, asked
+        self._gestures = Gestures(flow)
+        self.lock = threading.RLock()
+        self.path: list[str] = []  # of the sub-workflow that is open
+        self._redraw = True
+        self._text: str | None = None  # what the cell or file holds, if the browser has said so
+        self._later = Latest(self._draw_later, self.complain)
+        home = f"{os.getcwd()}\0{os.environ.get('JPY_SESSION_NAME')}\0{flow.name}"
+        super().__init__(
+            name=flow.name,
+            key=xxhash.xxh3_64_hexdigest(os.fsencode(home)),
+            catalogue=self._catalogue(),
+            cell=keeper.cell,
+            _dom_classes=["jf-graph"],
+            **self._state(),
+        )
+        self._unobserve = flow.graph.observe(self._changed)
+        self.on_msg(lambda _, message, __: self.receive(message))
+
+    # From the workflow to the browser
+
+    def _changed(self, change: Change) -> None:
+        self._redraw |= any(edit.kind not in ("positions", "notes") for edit in change.edits)
+        self._later.request()
+
+    def _draw_later(self) -> None:
+        time.sleep(_PAUSE)
+        self.draw()
+
+    def draw(self) -> None:
+        with self.lock, self.hold_sync():
+            before = self.picture
+            for name, value in self._state().items():
+                setattr(self, name, value)
+            self._write()
+            if self.picture is not before:
+                self._follow_names(before)
+                self._drawn()
+
+    def _shown(self) -> Graph:
+        graph = self._flow.graph.snapshot()
+        for depth, name in enumerate(self.path):
+            if name not in graph or (inner := graph[name].inner) is None:
+                del self.path[depth:]
+                break
+            graph = inner.graph
+        return graph
+
+    def _state(self) -> Json:
+        redraw, self._redraw = self._redraw, False
+        graph, history = self._shown(), self._flow.graph.history
+        prefix = "".join(f"{name}/" for name in self.path)
+        picture = {"picture": diagram(graph, [self._flow.name, *self.path])} if redraw else {}
+        return picture | {
+            "places": {prefix + graph.nodes[i].name: list(at) for i, at in graph.positions.items()},
+            "notes": [{"id": id_, **asdict(note)} for id_, note in graph.notes.items()],
+            "history": {"undo": history.can_undo, "redo": history.can_redo},
+        }
+
+    def _follow_names(self, before: Json) -> None:
+        same = before["path"] == self.picture["path"]
+        ids = {box["id"] for box in before["boxes"] if same and box["name"] in self.selected}
+        self.selected = [box["name"] for box in self.picture["boxes"] if box["id"] in ids]
+
+    def _write(self) -> None:
+        """Propose a new text for the cell or file, or else give the edits as code."""
+        if self.cell != self._keeper.cell:
+            self.cell, self._text = self._keeper.cell, None
+        after = None if self._text is None else self._keeper.rewritten(self._text)
+        if after is not None and after != self._text:
+            self.rewrite, self.unwritten = {"before": self._text, "after": after}, ""
+            return
+        if after is not None:
+            self._keeper.written(after)
+        self.rewrite, self.unwritten = None, self._keeper.unwritten()
+
+    def _catalogue(self) -> list[Json]:
+        return [offer.described() for offer in catalogue.offers(self._flow)]
+
+    def say(self, text: str, problem: bool = False) -> None:
+        self.send({"text": sendable(text), "problem": problem})
+
+    def complain(self, error: Exception) -> None:
+        self.say(reason(error), problem=True)
+
+    # From the browser to the workflow
+
+    def receive(self, message: Json) -> None:
+        given = dict(message)
+        handle = getattr(self, f"_on_{given.pop('type', '')}", None)
+        try:
+            if handle is None:
+                self._asked(message)
+            else:
+                with self.lock, self.hold_sync():
+                    handle(**given)
+                    self.draw()
+        except Exception as error:  # the kernel would only log it
+            self.complain(error)
+
+    def perform(self, edits: Sequence[Json]) -> bool:
+        """Apply edits as one step, or say why not."""
+        try:
+            self._gestures.apply(edits)
+        except (JupyflowError, OSError) as error:
+            self.complain(error)
+            return False
+        self.draw()
+        if self._gestures.remark:
+            self.catalogue = self._catalogue()
+            self.say(self._gestures.remark)
+        if self._gestures.added:
+            self.selected = [self._flow.graph.nodes[id_].name for id_ in self._gestures.added]
+        return True
+
+    def _on_gesture(self, page: str, number: int, edits: Sequence[Json]) -> bool:
+        if number <= self.handled.get(page, 0):
+            return False
+        self.handled = self.handled | {page: number}
+        return self.perform(edits)
+
+    def _on_resume(self, layout: Json | None, gestures: Sequence[Json]) -> None:
+        """Take the layout that the browser kept, and the gestures that never got an answer."""
+        restarted, self.restored = not self.restored, True
+        if layout and restarted:
+            self._gestures.restore(layout)
+        done = self._flow.graph.history.done
+        start, count = done[-1] if done else None, 0
+        for gesture in gestures:
+            # What it was meant to take back is no longer in the history.
+            vain = restarted and (done[-1] if done else None) is start
+            if vain and gesture["edits"][0]["type"] == "undo":
+                self.handled = self.handled | {gesture["page"]: gesture["number"]}
+            else:
+                count += self._on_gesture(**gesture)
+        if count:
+            self.say(f"Made {counted(count, 'edit')} that had not reached the kernel.")
+
+    def _on_text(self, text: str | None) -> None:
+        self._text = text
+        if text is not None:
+            self._keeper.written(text)
+
+    def _on_copy(self, nodes: Sequence[str]) -> None:
+        self._gestures.copy(nodes)
+
+    def _on_open(self, path: Sequence[str]) -> None:
+        self.path, self._redraw = list(path), True
+
+    def _on_browse(self) -> None:
+        self.catalogue = self._catalogue()
+        self.files = catalogue.files_in(self._flow.graph.folder or Path())
+
+    def close(self) -> None:
+        if self.comm is not None:
+            self._unobserve()
+            self._later.close()
+        super().close()
