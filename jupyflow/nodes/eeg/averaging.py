@@ -15,6 +15,7 @@ from jupyflow.nodes.eeg.signals import (
     Floats,
     as_kind,
     as_traces,
+    assembled,
     check_alike,
     labels_of,
     parts_of,
@@ -134,8 +135,8 @@ class _Sums:
         if self.like is not None:
             check_alike(self.like, part, SIGNAL)
             return
-        coords = {k: v for k, v in part.coords.items() if v.dims and set(v.dims) <= set(SIGNAL)}
-        self.like = xr.DataArray(np.zeros(part.shape[-2:]), coords, SIGNAL, attrs=part.attrs)
+        others = [k for k, v in part.coords.items() if not v.dims or set(v.dims) - set(SIGNAL)]
+        self.like = assembled(part.drop_vars(others), SIGNAL, np.zeros(part.shape[-2:]), part.attrs)
 
     def add(self, name: object, values: Floats, count: int) -> None:
         if name in self._sums:

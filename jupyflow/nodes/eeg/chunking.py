@@ -23,6 +23,7 @@ from jupyflow.nodes.eeg.signals import (
     labels_of,
     parts_of,
     times_of,
+    with_epoch_labels,
     with_samples,
 )
 
@@ -100,8 +101,7 @@ def join(parts: xr.DataArray | Iterable[xr.DataArray | pd.DataFrame]) -> Any:
 def _joined_chunks(members: list[xr.DataArray]) -> xr.DataArray:
     first = members[0]
     for member in members:
-        if member.coords.variables.get("channel") is not first.coords.variables.get("channel"):
-            check_alike(first, member, ["channel"])
+        check_alike(first, member, ["channel"])
     times = np.concatenate([times_of(member) for member in members])
     if (np.diff(times) <= 0).any():
         raise jf.InputError(
@@ -128,7 +128,7 @@ def _joined_epochs(members: list[xr.DataArray]) -> xr.DataArray:
     joined = assembled(first, first.dims, values, first.attrs, epoch=numbers)
     if bad := {name for member in members for name in np.ravel(member.attrs.get("bad", ()))}:
         joined.attrs["bad"] = sorted(map(str, bad))
-    return joined.assign_coords({name: ("epoch", labels) for name, labels in along.items()})
+    return with_epoch_labels(joined, **along)
 
 
 def _annotated(joined: Any, sources: list[list[Any]], group: object) -> Any:

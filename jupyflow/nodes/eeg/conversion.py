@@ -83,12 +83,13 @@ def blocks_of(raw: Any, size: int) -> Iterator[xr.DataArray]:
     )
     known = {(round(marker.time * rate), marker.name) for marker in noted}
     triggers, given = _triggers(raw), 0
+    wanted = picks if triggers else None  # which MNE reads faster than a list of all
     for start in range(0, raw.n_times, size):
         stop = min(start + size, raw.n_times)
         due = len(noted) if stop == raw.n_times else bisect_left(noted, (stop / rate,))
         steps = [step for step in _steps(raw, triggers, start, stop) if step not in known]
         markers = sorted(noted[given:due] + [Marker(at / rate, code) for at, code in steps])
-        values = raw.get_data(picks, start, stop, verbose=False)
+        values = raw.get_data(wanted, start, stop)
         values *= scale
         yield with_samples(like, np.arange(start, stop) / rate, values, markers)
         given = due

@@ -10,7 +10,7 @@ import xarray as xr
 
 import jupyflow as jf
 from jupyflow.nodes.eeg.checks import Positive, check_positive
-from jupyflow.nodes.eeg.marking import Marker, Names, Selection, marked, markers_of
+from jupyflow.nodes.eeg.marking import Marker, Names, Selection, markers_of
 from jupyflow.nodes.eeg.signals import (
     EPOCHS,
     SIGNAL,
@@ -23,6 +23,8 @@ from jupyflow.nodes.eeg.signals import (
     parts_of,
     rate_of,
     times_of,
+    with_epoch_labels,
+    with_samples,
 )
 
 MAX_DELAY = 10.0
@@ -132,10 +134,13 @@ class _Cutter:
         self._any_marker = False
 
     def _begin(self, first: xr.DataArray) -> None:
-        self._like, self._rate = first[:, :0].copy(), rate_of(first)
+        self._rate = rate_of(first)
         self._first, self._end = (math.ceil(t * self._rate - 1e-6) for t in self._seconds)
         if self._end <= self._first:
             raise jf.InputError(f"At {self._rate:g} Hz, no sample lies between start and stop.")
+        times = np.arange(self._first, self._end) / self._rate
+        nothing = np.broadcast_to(0.0, (len(first), len(times)))
+        self._like = with_samples(first, times, nothing, []).assign_attrs(rate=self._rate)
         self._kept = math.ceil(self._max_delay * self._rate) + abs(self._first) + abs(self._end) + 2
 
     def cuts(self, chunks: Iterable[xr.DataArray]) -> Iterator[tuple[Marker, Floats]]:
@@ -208,20 +213,13 @@ class _Cutter:
             )
 
     def epochs(self, cuts: Sequence[tuple[Marker, Floats]], first_number: int) -> xr.DataArray:
-        values = np.empty((len(cuts), len(self._like), self._end - self._first))
-        for at, (_, samples) in enumerate(cuts):
-            values[at] = samples
-        made = assembled(
-            self._like,
-            EPOCHS,
-            values,
-            marked(self._like.attrs, []) | {"rate": self._rate},
-            epoch=first_number + np.arange(len(cuts)),
-            time=np.arange(self._first, self._end) / self._rate,
-        )
-        return made.assign_coords(
-            marker=("epoch", np.array([marker.name for marker, _ in cuts], str)),
-            onset=("epoch", np.array([marker.time for marker, _ in cuts], float)),
+        like = self._like
+        values = np.array([samples for _, samples in cuts], float).reshape(-1, *like.shape)
+        numbers = first_number + np.arange(len(cuts))
+        return with_epoch_labels(
+            assembled(like, EPOCHS, values, like.attrs, epoch=numbers),
+            marker=np.array([marker.name for marker, _ in cuts], str),
+            onset=np.array([marker.time for marker, _ in cuts], float),
         )
 
 

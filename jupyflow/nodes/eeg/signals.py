@@ -78,6 +78,13 @@ def with_samples(
     return assembled(like, like.dims, values, marked(like.attrs, markers), time=times)
 
 
+def with_epoch_labels(epochs: xr.DataArray, **columns: NDArray[Any]) -> xr.DataArray:
+    """Give the same epochs with further coordinates, as `assign_coords` would, but quickly."""
+    made = with_values(epochs, epochs.values)
+    made._coords.update({name: xr.Variable(("epoch",), labels) for name, labels in columns.items()})
+    return made
+
+
 def labels_of(data: xr.DataArray, name: str) -> NDArray[Any]:
     try:
         return np.asarray(data.coords.variables[name].values)
@@ -87,7 +94,7 @@ def labels_of(data: xr.DataArray, name: str) -> NDArray[Any]:
 
 def times_of(data: xr.DataArray) -> Floats:
     index = data._indexes.get("time")
-    return index.index.values if type(index) is PandasIndex else labels_of(data, "time")  # type: ignore[return-value]
+    return index.index.values if type(index) is PandasIndex else labels_of(data, "time")
 
 
 def rate_of(data: xr.DataArray) -> float:
@@ -195,6 +202,8 @@ def parts_of(data: Any) -> Iterable[Any]:
 def check_alike(first: xr.DataArray, other: xr.DataArray, dims: Iterable[Hashable]) -> None:
     """Refuse to combine arrays that differ along these axes."""
     for dim in map(str, dims):
+        if first._indexes.get(dim, first) is other._indexes.get(dim):
+            continue  # the items of a stream share theirs
         ours, theirs = labels_of(first, dim), labels_of(other, dim)
         if dim == "time":
             if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=0, atol=1e-7):
@@ -209,9 +218,7 @@ def check_alike(first: xr.DataArray, other: xr.DataArray, dims: Iterable[Hashabl
                 "Give all the same channels in the same order, with eeg.select_channels."
             )
     for name, there in (("unit", "units"), ("recipe", "features")):
-        ours, theirs = (
-            np.unique(array.coords.variables.get(name, array.attrs.get(name, ())))
-            for array in (first, other)
-        )
-        if ours.size and theirs.size and not np.array_equal(ours, theirs):
-            raise jf.InputError(f"The {there} differ: {ours.tolist()} and {theirs.tolist()}.")
+        held = (array._coords.get(name, array.attrs.get(name, ())) for array in (first, other))
+        one, another = (sorted(set(np.ravel(getattr(x, "values", x)).tolist())) for x in held)
+        if one and another and one != another:
+            raise jf.InputError(f"The {there} differ: {one} and {another}.")
