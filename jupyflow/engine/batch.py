@@ -121,6 +121,7 @@ class Outcome:
     cached: list[int] = field(default_factory=list)
     reasons: dict[int, str] = field(default_factory=dict)  # why the cache was of no use
     trouble: str | None = None  # why the store could not take entries
+    relayed: list[Any] = field(default_factory=list)  # entries that only the kernel can store
     verdicts: dict[int, str] = field(default_factory=dict)  # by operation: its outside state
     impure: dict[int, str] = field(default_factory=dict)  # the same, for isolated operations
     changed: set[Any] = field(default_factory=set)  # the names of the variables that changed

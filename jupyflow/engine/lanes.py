@@ -16,6 +16,7 @@ from typing import Any, Protocol, TypeAlias
 
 from jupyflow.engine import pool, worker
 from jupyflow.engine.batch import Batch, Fault, Outcome
+from jupyflow.engine.distance import Distance
 from jupyflow.engine.parcels import Parcels
 from jupyflow.engine.program import Program
 from jupyflow.engine.running import run_batch
@@ -29,9 +30,14 @@ class Crash:
 
     fault: Fault
     certain: bool = True  # whether nothing but this batch can have caused it
+    spare: int = 0  # tries that do not count, since others may kill such a process
 
 
-Report: TypeAlias = Callable[[Outcome | Crash | BaseException], None]
+class Again:
+    """A batch did not run, through no fault of its steps."""
+
+
+Report: TypeAlias = Callable[[Outcome | Crash | Again | BaseException], None]
 
 
 class Lane(Protocol):
@@ -43,10 +49,14 @@ class Lane(Protocol):
         """End it, with whatever is still running there and can be ended."""
 
 
+def task_key(name: str) -> str:
+    return f"{name}-{uuid.uuid4().hex}"
+
+
 def as_task(batch: Batch, func: Callable[..., Any], *args: Any) -> Any:
     from dask.delayed import delayed
 
-    return delayed(func, name=batch.name)(*args, dask_key_name=f"{batch.name}-{uuid.uuid4().hex}")
+    return delayed(func, name=batch.name)(*args, dask_key_name=task_key(batch.name))
 
 
 def compute(task: Any) -> Any:
@@ -133,7 +143,7 @@ class ProcessLane:
         self._dead: list[pool.Worker] = []
 
     def submit(self, batch: Batch, report: Report) -> None:
-        parcel, shipped = self._parcels.pack(batch, nearby=True)
+        parcel, shipped = self._parcels.pack(batch, Distance.NEAR)
         while self._dead:
             self._dead.pop().end()
         chosen = self._idle.pop() if self._idle else pool.lease(self.size)

@@ -26,11 +26,13 @@ import pandas as pd
 from jupyflow.data.column import Indices, Mask
 from jupyflow.data.errors import JupyflowError
 from jupyflow.engine import following
+from jupyflow.engine.afar import Lost
 from jupyflow.engine.batch import Batch, Listener, Outcome
 from jupyflow.engine.books import Books
 from jupyflow.engine.demand import demanded
+from jupyflow.engine.homing import Homing
 from jupyflow.engine.judging import Judge
-from jupyflow.engine.lanes import Crash, Lane
+from jupyflow.engine.lanes import Again, Crash, Lane
 from jupyflow.engine.loading import enter, given_values
 from jupyflow.engine.lookup import Lookup, planned
 from jupyflow.engine.operations import Place
@@ -75,6 +77,7 @@ class Loop:
         self.books, self._lookup, self._halt, self._listener = books, lookup, halt, listener
         books.slots.attach(self, _uses=np.intp, _reused=bool, _kept=bool)
         self._judge, self._setbacks = Judge(books, lookup), Setbacks(books)
+        self._homing = Homing(books)
         self._pace = Pace(lookup is not None)
         self._router = Router(books, self._pace, scheduler, workers, observed)
         self._observed = observed
@@ -138,6 +141,8 @@ class Loop:
             if self._flights:
                 self.books.program.halt()
                 self._close_pipelines()
+            if not self.complete and not isinstance(self.error, KeyboardInterrupt):
+                self._bring_results()
             self._router.close_workers()
             while self._router.running[self._router.kernel] and not isinstance(
                 self.error, KeyboardInterrupt
@@ -206,9 +211,16 @@ class Loop:
                 self._replan()
             elif self._is_waiting() and self._last_resorts:
                 self._replan(**self._last_resorts.pop(0))
-            else:
+            elif self._bring_results():
                 self.complete = True
                 return False
+
+    def _bring_results(self) -> bool:
+        """Tell whether all of them came. Those that did not have to be made again."""
+        if self._router.leaves_values and not self._homing.bring(self.plan):
+            self._broken = True
+            return False
+        return True
 
     def _release_early(self) -> bool:
         """Let one pipeline go that keeps a stream on disk for pending rows, as nothing else can."""
@@ -241,6 +253,8 @@ class Loop:
     def _replan(self, final: bool = False, everything: bool = False) -> None:
         books, slots, began = self.books, self.books.slots, perf_counter()
         self._everything |= everything
+        if self._router.leaves_values:
+            self._homing.drop_lost()
         self.plan = planned(books, self._lookup, final, self._everything)
         while self._setbacks.abandon(self.plan):
             self.plan = planned(books, self._lookup, final, self._everything)
@@ -342,6 +356,9 @@ class Loop:
         except Unsendable as error:
             self._keep_local(cut, error)
             return
+        except Lost:
+            self._broken = True
+            return
         self._flights.add(flight)
         books.busy[cut.slots] = True
         router.began(chain, lane)
@@ -365,6 +382,7 @@ class Loop:
         if (now := perf_counter()) > self._told + _REST:
             self._told = now
             self._tell(now - self._began)
+            self._bring_results()
             if self._observed:
                 self.progress = following.progress_so_far(self.books, self.plan, self._work)
 
@@ -385,13 +403,20 @@ class Loop:
             self._done, self._done + round(steps), len(self.books.faults), elapsed, seconds or None
         )
 
-    def _land(self, flight: _Flight, answer: Outcome | Crash | BaseException) -> None:
+    def _land(self, flight: _Flight, answer: Outcome | Crash | Again | BaseException) -> None:
         books = self.books
         self._flights.discard(flight)
         books.busy[flight.cut.slots] = False
         self._router.ended(flight.lane)
+        if isinstance(answer, Outcome) and any(
+            isinstance(fault.exception, Lost) for fault in answer.faults.values()
+        ):
+            answer = Again()
         if isinstance(answer, Outcome):
             self._take(flight, answer)
+        elif isinstance(answer, Again):
+            self._setbacks.try_again(flight.cut)
+            self._broken = True
         elif isinstance(answer, Crash):
             self._setbacks.narrow_down(flight.cut, answer)
             self._broken = True
@@ -412,6 +437,8 @@ class Loop:
         if not stands:
             return
         arrived = enter(books, self._lookup, cut, outcome, remote)
+        if self._router.leaves_values:
+            self._homing.note(arrived)
         if self._lookup is not None:
             self._lookup.trouble = self._lookup.trouble or outcome.trouble
         books.seconds.update(self._pace.learn(cut, outcome, flight.sent))

@@ -11,9 +11,11 @@ from types import FunctionType
 import numpy as np
 
 from jupyflow.cache.styles import changed_settings
+from jupyflow.engine.afar import Lost
 from jupyflow.engine.batch import Batch, Outcome
+from jupyflow.engine.distance import Distance, Relay
 from jupyflow.engine.program import Program
-from jupyflow.engine.shipping import ship, unship
+from jupyflow.engine.shipping import Aside, ship, unship
 from jupyflow.engine.worker import Code, Parcel, Surroundings, Unloadable
 from jupyflow.graph.reach import Reach
 
@@ -21,9 +23,11 @@ from jupyflow.graph.reach import Reach
 class Unsendable(Exception):
     """Some operations cannot run in another process. With none named, it is all of a batch's."""
 
-    def __init__(self, cause: object, operations: Collection[int] = ()) -> None:
+    def __init__(
+        self, cause: object, operations: Collection[int] = (), module: str | None = None
+    ) -> None:
         super().__init__(f"cannot be sent to a process ({cause})")
-        self.operations = operations
+        self.operations, self.module = operations, module
 
 
 def _globals_of(reached: Reach) -> Iterator[tuple[FunctionType, str, object]]:
@@ -46,17 +50,21 @@ class Parcels:
             if f[2].__module__.partition(".")[0] in ("builtins", "numpy", "pandas")
         ]
         self._numpy_errors = {k: v for k, v in np.geterr().items() if v not in ("call", "log")}
-        self._made: dict[bool, tuple[set[int], Parcel, set[type]]] = {}
+        self._made: dict[Distance, tuple[set[int], Parcel, set[type]]] = {}
 
-    def pack(self, batch: Batch, nearby: bool) -> tuple[Parcel, bytes]:
-        """Pickle a batch for a worker, which is `nearby` if it shares this computer's files."""
+    def pack(self, batch: Batch, distance: Distance, aside: Aside = None) -> tuple[Parcel, bytes]:
         wanted = set(self._program.routines) - set(self._local)
-        if nearby not in self._made or self._made[nearby][0] != wanted:
-            self._made[nearby] = (wanted, *self._parcel(wanted, nearby))
-        _, parcel, classes = self._made[nearby]
+        if distance not in self._made or self._made[distance][0] != wanted:
+            self._made[distance] = (wanted, *self._parcel(wanted, distance))
+        _, parcel, classes = self._made[distance]
+        shared = distance is not Distance.APART
         try:
-            data, _ = ship(batch if nearby else replace(batch, tracing=None), nearby, classes)
+            data, _ = ship(
+                batch if shared else replace(batch, tracing=None), shared, classes, aside
+            )
             return parcel, data
+        except Lost:
+            raise
         except Exception as error:
             raise Unsendable(error) from None
 
@@ -65,9 +73,13 @@ class Parcels:
             answer: Outcome | Unloadable = unship(data)[0]
         except Exception as error:
             return Unsendable(error)
-        return Unsendable(answer.cause) if isinstance(answer, Unloadable) else answer
+        return (
+            Unsendable(answer.cause, (), answer.module)
+            if isinstance(answer, Unloadable)
+            else answer
+        )
 
-    def _parcel(self, operations: set[int], nearby: bool) -> tuple[Parcel, set[type]]:
+    def _parcel(self, operations: set[int], distance: Distance) -> tuple[Parcel, set[type]]:
         try:
             code, classes = ship(self._code(operations), False)
         except Exception as error:
@@ -77,10 +89,14 @@ class Parcels:
                 except Exception as own:
                     raise Unsendable(own, [operation]) from None
             raise Unsendable(error, operations) from None
-        parcel = Parcel(uuid.uuid4().hex, code, self._filters, self._numpy_errors)
-        if nearby:
-            folder, store = self._program.folder, self._program.store
-            parcel = replace(parcel, folder=folder, store=store, surroundings=self._surroundings)
+        folder, store, surroundings = self._program.folder, self._program.store, self._surroundings
+        if distance is Distance.APART:
+            folder = store = None
+        if distance is not Distance.NEAR:
+            surroundings = Surroundings(surroundings.folder)
+            store = store and Relay(store.folder, store.limit, folder or "")
+        about = self._filters, self._numpy_errors, surroundings, folder, store
+        parcel = Parcel(uuid.uuid4().hex, code, *about)
         return parcel, set(classes)
 
     def _code(self, operations: set[int]) -> Code:

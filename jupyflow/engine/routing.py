@@ -11,6 +11,7 @@ from jupyflow.data.errors import GraphError, require, suggestion
 from jupyflow.engine import pool, worker
 from jupyflow.engine.books import Books
 from jupyflow.engine.cluster import ClusterLane
+from jupyflow.engine.distance import Distance
 from jupyflow.engine.lanes import MOST_LIVE, KernelLane, Lane, LiveLane, ProcessLane, ThreadLane
 from jupyflow.engine.operations import Place
 from jupyflow.engine.pacing import Pace
@@ -75,6 +76,11 @@ class Router:
         elif not isinstance(scheduler, str):
             books.scratch.make()
             self._main = ClusterLane(scheduler, books.program, self._parcels)
+
+    @property
+    def leaves_values(self) -> bool:
+        """Whether large values stay on a cluster, where they can be lost."""
+        return isinstance(self._main, ClusterLane) and self._main.distance is Distance.APART
 
     @property
     def workers(self) -> int:
@@ -174,6 +180,8 @@ class Router:
     def reconsider(self, schedule: Schedule) -> None:
         """Under "auto", turn to processes once there is enough work that can overlap."""
         if isinstance(self._main, ClusterLane):
+            if any(chain.place is Place.ANY and chain.waiting for chain in schedule.chains):
+                self._main.prepare()
             self._main.refresh()
         if self._scheduler != "auto" or self._main is not self.kernel or self._size == 1:
             return

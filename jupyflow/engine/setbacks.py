@@ -7,6 +7,7 @@ from collections.abc import Collection
 import numpy as np
 
 from jupyflow.data.column import Indices, Mask
+from jupyflow.data.errors import RunError
 from jupyflow.engine.batch import HOPELESS
 from jupyflow.engine.books import Books, Origin
 from jupyflow.engine.lanes import Crash
@@ -14,6 +15,8 @@ from jupyflow.engine.schedule import Chain, Cut
 from jupyflow.graph.ports import name_of
 from jupyflow.planning.planner import Plan
 from jupyflow.planning.slots import Marker, Status
+
+_RETURNS = 20
 
 
 class Setbacks:
@@ -24,6 +27,7 @@ class Setbacks:
         self._books = books
         books.slots.attach(self, caps=np.intp, alone=bool)
         self._crashes: Counter[int] = Counter()
+        self._returns: Counter[int] = Counter()
         self._suspects: list[int] = []  # steps that died along with other batches
 
     def narrow_down(self, cut: Cut, crash: Crash) -> None:
@@ -41,13 +45,23 @@ class Setbacks:
             self._suspects.append(slot)
         else:
             self._crashes[slot] += 1
-            if self._crashes[slot] > books.operations[number].options.retries:
+            if self._crashes[slot] > books.operations[number].options.retries + crash.spare:
                 books.mark(slot, Marker.FAILED)
                 if cut.chain.live:  # its other branches would start the device anew
                     read = cut.inputs - len(cut.given)
                     books.mark(np.delete(cut.slots, read[read >= 0]), Marker.FAILED)
                 books.faults[slot], books.origin[slot] = crash.fault, Origin.WORKER
                 books.failures[number] += 1
+
+    def try_again(self, cut: Cut) -> None:
+        """Count a batch that came back unrun, so that this does not go on for ever."""
+        self._returns[slot := int(cut.slots[0])] += 1
+        if self._returns[slot] > _RETURNS:
+            name = self._books.operations[int(cut.operations[0])].node.name
+            raise RunError(
+                f"The cluster lost a task of {name!r}, or its inputs, {_RETURNS} times."
+                "\nIts workers' logs may tell why: client.get_worker_logs()"
+            )
 
     def _culprit(self, cut: Cut, crash: Crash) -> int:
         """Find the block that a dying process was in, or else the first that was to be isolated."""

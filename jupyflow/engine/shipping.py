@@ -12,15 +12,17 @@ import sys
 import threading
 import uuid
 import weakref
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import cloudpickle
 
-from jupyflow.data.packing import Packed, ValueFile
+from jupyflow.data.packing import Packed, Stored, ValueFile
 from jupyflow.graph.origins import is_user_code, is_user_module
 
+# May send a waiting value another way, and then gives what to pickle in its place.
+Aside: TypeAlias = Callable[[Stored, Collection[type]], Any] | None
 _tokens: "weakref.WeakKeyDictionary[type, str]" = weakref.WeakKeyDictionary()
 _classes: "weakref.WeakValueDictionary[str, type]" = weakref.WeakValueDictionary()
 _lock = threading.RLock()
@@ -36,14 +38,18 @@ def _memoised(func: Any, parameters: dict[str, Any]) -> Any:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO, by_path: bool, known: Collection[type]) -> None:
+    def __init__(
+        self, file: io.BytesIO, by_path: bool, known: Collection[type], aside: Aside
+    ) -> None:
         super().__init__(file, 5)
-        self.by_path, self.known = by_path, known
+        self.by_path, self.known, self.aside = by_path, known, aside
         self.classes: dict[str, type] = {}
         self.registered: list[ModuleType] = []
 
     def reducer_override(self, obj: Any) -> Any:
         kind = type(obj)
+        if self.aside and isinstance(obj, Stored) and (reduced := self.aside(obj, self.known)):
+            return reduced
         if kind is Packed and self.by_path:
             return Packed, (obj.sizes, obj.code, obj.source, obj.offset)
         if kind is CodeType:  # cloudpickle would drop the file's name, which tracebacks need
@@ -74,10 +80,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.registered.append(module)
 
 
-def ship(value: Any, by_path: bool, known: Collection[type] = ()) -> tuple[bytes, list[type]]:
+def ship(
+    value: Any, by_path: bool, known: Collection[type] = (), aside: Aside = None
+) -> tuple[bytes, list[type]]:
     """Pickle for a process that has the `known` classes already. Also list those sent along."""
     file = io.BytesIO()
-    pickler = _Pickler(file, by_path, known)
+    pickler = _Pickler(file, by_path, known, aside)
     with _lock:
         try:
             pickler.dump(value)

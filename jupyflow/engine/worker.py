@@ -24,9 +24,10 @@ from jupyflow.cache.store import Store
 from jupyflow.cache.styles import adopt_settings
 from jupyflow.engine import capture
 from jupyflow.engine.batch import Outcome, Routine
+from jupyflow.engine.distance import Relay
 from jupyflow.engine.program import Program
 from jupyflow.engine.running import run_batch
-from jupyflow.engine.shipping import ship, unship
+from jupyflow.engine.shipping import Aside, ship, unship
 from jupyflow.engine.task import UNSENDABLE
 from jupyflow.graph.origins import is_user_module
 
@@ -41,17 +42,21 @@ in_worker = False
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What a warm worker would otherwise miss."""
+    """What a warm worker would otherwise miss. Another computer keeps all but the folder."""
 
     folder: str
-    path: list[str]
-    environment: dict[str, str]
+    path: list[str] | None = None
+    environment: dict[str, str] | None = None
 
     @staticmethod
     def here() -> "Surroundings":
         return Surroundings(os.getcwd(), list(sys.path), dict(os.environ))
 
     def apply(self) -> None:
+        if self.path is None or self.environment is None:
+            with contextlib.suppress(OSError):
+                os.chdir(self.folder)
+            return
         os.chdir(self.folder)
         if sys.path != self.path:
             sys.path[:] = self.path
@@ -83,9 +88,9 @@ class Parcel:
     code: bytes
     filters: list[Any]
     numpy_errors: Any
-    folder: str | None = None  # these three are None on another computer
-    store: Store | None = None
-    surroundings: Surroundings | None = None
+    surroundings: Surroundings
+    folder: str | None  # these two are None where nothing is shared
+    store: Store | None
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,7 @@ class Unloadable:
     """The answer to a program or a batch that could not be unpickled here."""
 
     cause: str
+    module: str | None  # that is missing
 
 
 _programs: dict[str, tuple[Program, list[type], Parcel]] = {}
@@ -102,7 +108,7 @@ _imported: set[str] = set()
 _lock = threading.Lock()
 
 
-def serve(token: str, parcel: Parcel | None, shipped: bytes) -> bytes:
+def serve(token: str, parcel: Parcel | None, shipped: bytes, aside: Aside = None) -> bytes:
     """Run a shipped batch, and ship its outcome. Only bytes cross, so no pickle breaks the pool."""
     global in_worker
     in_worker = True
@@ -114,20 +120,22 @@ def serve(token: str, parcel: Parcel | None, shipped: bytes) -> bytes:
             program, classes, parcel = _programs[token]
         batch, more = unship(shipped)
     except Exception as error:
-        return ship(Unloadable(f"{type(error).__name__}: {error}"), False)[0]
+        module = error.name if isinstance(error, ModuleNotFoundError) else None
+        return ship(Unloadable(f"{type(error).__name__}: {error}", module), False)[0]
     with np.errstate(**parcel.numpy_errors):
         outcome = run_batch(program, batch)
-    if program.store is not None and capture.native_log is None:
+    if isinstance(program.store, Relay):
+        outcome.relayed = program.store.drain()
+    elif program.store is not None and capture.native_log is None:
         program.store.close()  # a cluster's worker hears of the run's end only afterwards
-    return _shipped(outcome, batch.operations, {*classes, *more})
+    return _shipped(outcome, batch.operations, {*classes, *more}, aside)
 
 
 def _install(parcel: Parcel) -> None:
     for token in list(_programs)[: -1 if capture.native_log is None else None]:
         del _programs[token]
-    if parcel.surroundings is not None:
-        parcel.surroundings.apply()
-        _forget_user_modules()
+    parcel.surroundings.apply()
+    _forget_user_modules()
     code, classes = unship(parcel.code)
     sys.modules.update(code.modules)
     linecache.cache.update(code.sources)
@@ -146,6 +154,12 @@ def _orders_for(token: str, folder: str | None) -> bytes | None:
             with open(os.path.join(folder, ORDERS), "rb") as file:
                 return file.read()
     return _orders.get(token)
+
+
+def kept_for(token: str) -> dict[str, Any]:
+    """Give a place for what should last as long as a program does in this process."""
+    kept: dict[str, Any] = _programs[token][0].memo.setdefault("kept", {})
+    return kept
 
 
 def post(token: str, orders: bytes) -> None:
@@ -167,7 +181,7 @@ def _forget_user_modules() -> None:
     importlib.invalidate_caches()
 
 
-def _shipped(outcome: Outcome, operations: Any, known: set[type]) -> bytes:
+def _shipped(outcome: Outcome, operations: Any, known: set[type], aside: Aside) -> bytes:
     for step, fault in outcome.faults.items():
         try:
             unship(ship(fault.exception, False, known)[0])
@@ -175,7 +189,7 @@ def _shipped(outcome: Outcome, operations: Any, known: set[type]) -> bytes:
             outcome.faults[step] = replace(fault, exception=None)
     if not outcome.verdicts:
         with contextlib.suppress(Exception):
-            return ship(outcome, True, known)[0]
+            return ship(outcome, True, known, aside)[0]
     verdicts = outcome.verdicts or dict.fromkeys(operations.tolist(), UNSENDABLE)
     return ship(Outcome(verdicts=verdicts, changed=outcome.changed, acted=outcome.acted), False)[0]
 

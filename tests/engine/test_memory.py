@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import os
-import socket
 import sys
 import tempfile
 import threading
@@ -95,20 +94,6 @@ def test_scratch_files_go_with_the_table(uncached, scheduler, scratch, tmp_path,
     assert table.values[3][0] == 3
     del table
     until(lambda: gc.collect() >= 0 and not any(tmp_path.glob("jupyflow-scratch*")))
-
-
-@pytest.mark.parametrize("cache", [False, True])
-def test_values_from_a_cluster_with_no_shared_disk_wait_on_ours(
-    clusters, scratch, monkeypatch, cache
-):
-    client = clusters("processes")
-    monkeypatch.setattr(socket, "gethostname", lambda: "not the workers' computer")
-    pictures = jf.Workflow(cache=cache).values(range(6)).then(picture)
-    halves = pictures.then(np.split, 2).split("half").group().then(sum).then(np.max)
-    tables = pictures.flow.run(pictures, halves, scheduler=client)
-    assert tables["max"].values == [30]
-    assert [value[0] for value in tables["picture"].values] == [*range(6)]
-    assert scratch() >= 6 * MB
 
 
 def test_scratch_files_go_without_the_garbage_collector(uncached, scratch):
