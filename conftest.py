@@ -20,6 +20,7 @@ def own_cache(tmp_path_factory, monkeypatch):
     """Give each test an empty cache, and leave the user's alone."""
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("JUPYFLOW_CACHE", str(folder))
+    monkeypatch.setenv("JUPYFLOW_TEMPLATES", f"{folder}-templates")
     return folder
 
 
@@ -27,6 +28,7 @@ def own_cache(tmp_path_factory, monkeypatch):
 def pytest_configure(config):
     # Notebooks take no fixtures, and their kernels inherit this.
     os.environ["JUPYFLOW_CACHE"] = str(config._tmp_path_factory.mktemp("notebook-cache"))
+    os.environ["JUPYFLOW_TEMPLATES"] = f"{os.environ['JUPYFLOW_CACHE']}-templates"
 
 
 def pytest_collectstart(collector):

@@ -7,6 +7,7 @@
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -117,3 +118,7 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module 'jupyflow' has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(f"jupyflow.{_HOMES[name]}"), name)
         return globals()[name]
+
+
+if "IPython" in sys.modules:  # so that cells are followed from this one on
+    importlib.import_module("jupyflow.api.cells").watch()

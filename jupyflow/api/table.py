@@ -88,6 +88,11 @@ class Table(Sequence[Row]):
         return self._annotations
 
     @property
+    def accounts(self) -> Sequence[Account]:
+        """What each node did, for views that page through many errors and logs."""
+        return self._accounts
+
+    @property
     def keys(self) -> tuple[str, ...]:
         """The names of the annotations that identify a row."""
         return self._annotations.keys
@@ -224,7 +229,11 @@ def _by_node(
         name: f"row.{name}" if name in own else name for _, cells, _ in found for name in cells
     }
     lines = [(node, *map(cells.get, headers), *rest) for node, cells, rest in found]
-    return pd.DataFrame(lines, columns=["node", *headers.values(), *names])
+    columns = ["node", *headers.values(), *names]
+    try:
+        return pd.DataFrame(lines, columns=columns)
+    except UnicodeError:  # pandas' text type cannot hold an undecodable file name
+        return pd.DataFrame(lines, columns=columns, dtype=object)
 
 
 def load_table(path: str | os.PathLike[str]) -> Table:

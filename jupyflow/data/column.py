@@ -225,7 +225,10 @@ class Column:
             return pd.Series(self.levels.values[self.codes])
         values = self.tolist()
         large = self.levels.values.dtype == np.int64 and np.any(abs(self.levels.values) > 2**53)
-        return pd.Series(values, dtype=object if large else None)
+        try:
+            return pd.Series(values, dtype=object if large else None)
+        except UnicodeError:  # pandas' text type cannot hold an undecodable file name
+            return pd.Series(values, dtype=object)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if len(self) < len(self.levels.values):

@@ -96,7 +96,14 @@ class Execution:
         try:
             loop = Loop(books, self._lookup, scheduler, workers, halt, listener, observed)
             self._loop = loop
-            plan = loop.run()
+            try:
+                plan = loop.run()
+            except KeyboardInterrupt:
+                if not (self._stopped and hasattr(loop, "plan")):
+                    raise
+                plan = loop.plan  # it only cut short the step that the stop was waiting for
+            if self._stopped and isinstance(loop.error, KeyboardInterrupt):
+                loop.error = None
             if loop.error is not None and not isinstance(loop.error, RunError):
                 raise loop.error
             if not loop.complete:

@@ -13,7 +13,7 @@ from jupyflow.formats.result_sheets import load_sheet, save_sheet
 from jupyflow.formats.sheets import SHEET_SUFFIXES
 
 # Whoever gives one of these expects a file, and would be surprised by a folder of that name.
-_OTHER_FILES = re.compile(
+OTHER_FILES = re.compile(
     r"\.(db|feather|gz|h5|hdf5|html|jflow|jpg|jsonl?|mat|nc|np[yz]|ods|pdf|pickle|pkl|png|pq"
     r"|sqlite|tiff?|txt|xlsm?|zarr|zip)"
 )
@@ -27,7 +27,7 @@ def save_table(
     suffix = target.suffix.lower()
     if suffix in SHEET_SUFFIXES:
         save_sheet(target, annotations, values)
-    elif _OTHER_FILES.fullmatch(suffix) and not target.is_dir():
+    elif OTHER_FILES.fullmatch(suffix) and not target.is_dir():
         raise InputError(
             f"A table cannot be saved as {suffix}. Use {', '.join(SHEET_SUFFIXES)}, or a folder: "
             f".save({target.stem!r})\nFor a file for each row, use .write(pattern)."

@@ -179,3 +179,9 @@ def test_a_syntax_error_is_listed_by_its_message(uncached):
 def test_a_wrong_setting_lists_the_right_ones(uncached, settings, words):
     with pytest.raises(jf.GraphError, match=words):
         uncached.values([1]).run(**settings)
+
+
+def test_an_undecodable_file_name_shows_in_errors_and_groups(uncached):
+    rows = uncached.values({"\udcff": 0}, key="name")
+    assert rows.then(lambda n: 1 / n).run(errors="keep").errors.name.tolist() == ["\udcff"]
+    assert rows.group().run().values[0].annotations.name.tolist() == ["\udcff"]
