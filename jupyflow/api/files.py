@@ -1,19 +1,21 @@
 """A workflow as a script and as a `.jflow` file, and back."""
 
+import collections
 import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jupyflow.api import building
+from jupyflow.api import building, cells
 from jupyflow.api.table import Table
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import InputError, NoFilesError, suggestion
 from jupyflow.formats.atomic import replacing
 from jupyflow.formats.jflow import text as json_text
 from jupyflow.formats.jflow import writing
-from jupyflow.formats.jflow.paths import moved, relative
+from jupyflow.formats.jflow.paths import moved, named_from
+from jupyflow.formats.python import sources
 from jupyflow.formats.python.dormant import Dormant
 from jupyflow.formats.python.program import arguments_in, inner_workflows, script
 from jupyflow.graph.arguments import Param
@@ -24,12 +26,17 @@ from jupyflow.graph.substitution import Substitution
 
 AnyPath = str | os.PathLike[str]
 SUFFIX = ".jflow"
+KEPT = object()  # as `results`: those that the workflow was loaded with, even if it has changed
+
+_scripts: collections.deque[str] = collections.deque(maxlen=4)  # which `exec` may be given
+sources.keepers += [cells.cell_texts, _scripts.copy]
 
 
 def to_code(flow: Workflow) -> str:
     """Give a script that builds the workflow again, as `flow`, from the working folder."""
     code, lacking = script(flow.name, flow.cache, moved(flow.graph, Path.cwd(), Path.cwd()))
     _warn("The script", lacking, 4)
+    _scripts.append(code)
     return code
 
 
@@ -72,9 +79,8 @@ def to_text(
             "params= is for the run whose results are saved, so it needs results=True."
         )
     document, lacking = _document(flow, path.parent if rebase else Path.cwd())
-    if results:
-        document["results"] = _results(flow, path, results, params)
-        document["results"]["provenance"]["workflow"] = writing.digest(document)
+    if stored := results and _results(flow, path, results, params, writing.digest(document)):
+        document["results"] = stored
     text = json_text.dumped(document)
     json_text.check_size(path, len(text.encode()), TOO_LARGE * bool(results))
     _warn(path.name, [*lacking, *_files_in_code(flow.graph)], 5)
@@ -82,28 +88,25 @@ def to_text(
 
 
 def _document(flow: Workflow, folder: Path) -> tuple[dict[str, Any], list[str]]:
-    cache: Any = flow.cache
-    if isinstance(cache, Path):
-        cache = relative(str(cache), folder) if cache.is_relative_to(folder) else cache.as_posix()
+    cache = named_from(folder, flow.cache) if isinstance(flow.cache, Path) else flow.cache
     return writing.document(flow.name, cache, moved(flow.graph, Path.cwd(), folder))
 
 
-def _results(flow: Workflow, path: Path, outs: Any, params: Any) -> dict[str, Any]:
+def _results(
+    flow: Workflow, path: Path, outs: Any, params: Any, digest: str
+) -> dict[str, Any] | None:
     """Take over the results that an unchanged workflow was loaded with, or else run it."""
     from jupyflow.api.saved_results import SavedResults, run_for_saving
 
     had = flow.graph.origin
-    if outs is True and not params and isinstance(had, SavedResults) and had.file.results:
-        stored = had.file.results.model_dump()
-        if writing.digest(_document(flow, had.path.parent)[0]) == stored["provenance"]["workflow"]:
-            for entry in stored["provenance"]["inputs"]:
-                file = had.path.parent / entry["path"]
-                inside = file.is_relative_to(path.parent)
-                entry["path"] = relative(str(file), path.parent) if inside else file.as_posix()
-            stored["provenance"]["workflow"] = stored["provenance"].pop("workflow")
-            return stored
+    if isinstance(had, SavedResults) and had.file.results and (outs is KEPT or outs is True):
+        is_current = not params and had.made_by(_document(flow, had.folder)[0])
+        if is_current or outs is KEPT:
+            return had.moved(path.parent, digest if is_current else None)
+    if outs is KEPT:
+        return None
     chosen = [] if outs is True else list(outs) if isinstance(outs, list | tuple) else [outs]
-    return run_for_saving(flow, chosen, params, path)
+    return run_for_saving(flow, chosen, params, path, digest)
 
 
 def _graphs(graph: Graph) -> list[Graph]:
@@ -184,8 +187,7 @@ def from_text(
     flow = Workflow(file.name, cache)
     _fill(flow.graph, graph)
     flow.graph.folder = Path.cwd()
-    made_by = file.results and file.results.provenance.workflow
-    flow.graph.origin = SavedResults(path, file, trust, made_by == writing.digest(document))
+    flow.graph.origin = SavedResults(path, folder, file, trust, writing.digest(document))
     return flow
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from jupyflow.api.job import Job
 from jupyflow.api.table import Table
 from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggestion
-from jupyflow.formats.jflow import results, schema
+from jupyflow.formats.jflow import results, schema, writing
+from jupyflow.formats.jflow.paths import named_from
 from jupyflow.formats.jflow.provenance import provenance
 from jupyflow.graph.streaming import Streaming
 
@@ -39,9 +40,28 @@ class SavedResults(Mapping[str, Table]):
     """The tables of a file by name. They stay as they were saved, however the workflow changes."""
 
     path: Path
+    folder: Path  # at which the paths of its workflow start
     file: schema.File
     trust: bool
-    is_current: bool  # whether the file's workflow is the one that made them
+    digest: str  # of the file's workflow
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the file's workflow is the one that made them."""
+        return bool(self.file.results and self.file.results.provenance.workflow == self.digest)
+
+    def made_by(self, document: dict[str, Any]) -> bool:
+        return self.is_current and writing.digest(document) == self.digest
+
+    def moved(self, folder: Path, digest: str | None) -> dict[str, Any]:
+        """Give them for a file in another folder, where the workflow has another digest."""
+        assert self.file.results is not None
+        stored = self.file.results.model_dump()
+        made = stored["provenance"]
+        for entry in made["inputs"]:
+            entry["path"] = named_from(folder, self.path.parent / entry["path"])
+        made["workflow"] = digest or made["workflow"]
+        return stored
 
     @property
     def _tables(self) -> dict[str, schema.Table]:
@@ -95,14 +115,14 @@ class SavedResults(Mapping[str, Table]):
 
 
 def run_for_saving(
-    flow: "Workflow", outs: Sequence[Any], params: Mapping[str, Any] | None, path: Path
+    flow: "Workflow", outs: Sequence[Any], params: Mapping[str, Any] | None, path: Path, digest: str
 ) -> dict[str, Any]:
     """Run some outputs, by default the end nodes, and give their tables as a file holds them."""
     request = flow._request(outs, params, None)
     nodes = request.graph.upstream(wire.node for wire in request.targets)
     streaming = Streaming(nodes)
     sinks = [node for node in nodes if streaming.kinds.get(node.id) == "sink"]
-    drained = [*request.targets, *(wire for node in sinks for wire in node.wires())]
+    drained = [*(wire for node in sinks for wire in node.wires()), *request.targets]
     if lasting := [request.graph.name_of(w) for w in drained if w.node in streaming.endless]:
         raise GraphError(
             f"{lasting[0]!r} is a live stream, which may never end, so results cannot be saved.\n"
@@ -120,4 +140,7 @@ def run_for_saving(
         for name, table in tables.items()
     }
     given = {**request.graph.params, **request.params}
-    return {"provenance": provenance(nodes, given, path.parent), "tables": stored}
+    return {
+        "provenance": {"workflow": digest} | provenance(nodes, given, path.parent),
+        "tables": stored,
+    }

@@ -29,11 +29,26 @@ def moved(graph: Graph, start: Path, end: Path) -> Graph:
     return _Move(end).graph(graph, start)[0]
 
 
-def relative(path: str, folder: Path) -> str:
+def _relative(path: str, folder: Path) -> str:
     try:
         return os.path.relpath(path, folder).replace(os.sep, "/")
     except ValueError:  # on another drive
         return Path(path).as_posix()
+
+
+def named_from(folder: Path, path: Path) -> str:
+    """Give a path that lies in a folder as a relative one, and any other as it is."""
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def each_path(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Apply a function to the texts, paths, params and sweeps in a value, however long a list."""
+    kinds = (str, Path, Param, Sweep)
+    if type(value) not in (list, dict) or len(value) <= 1000:
+        return replacing(value, change, kinds)
+    items = value.values() if isinstance(value, dict) else value
+    after = [change(item) if isinstance(item, str | Path) else item for item in items]
+    return dict(zip(value, after, strict=True)) if isinstance(value, dict) else after
 
 
 def is_path(value: Any, role: Role, folder: Path) -> bool:
@@ -94,7 +109,7 @@ class _Move:
                 values = tuple(visit(each, role) for each in part.values)
                 return self._sweeps.setdefault(part, replace(part, source=source, values=values))
 
-            found = replacing(value, one, (str, Path, Param, Sweep))
+            found = each_path(value, one)
             return self._values.setdefault((id(value), role, start), (value, found))[1]
 
         copy = frozen(graph)
@@ -122,7 +137,7 @@ class _Move:
             return value
         if role == "pattern":
             folders = [each.replace("{", "{{").replace("}", "}}") for each in folders]
-        new = relative(os.path.join(folders[0], text), Path(folders[1]))
+        new = _relative(os.path.join(folders[0], text), Path(folders[1]))
         if isinstance(value, Path):
             return Path(new)
         is_unclear = new.startswith("~") or (role == "may" and "." not in new and "/" not in new)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jupyflow.cache.versions import version_of
-from jupyflow.formats.jflow.paths import Role, is_path, relative, with_paths
+from jupyflow.formats.jflow.paths import Role, each_path, is_path, named_from, with_paths
 from jupyflow.formats.python.values import value_text
 from jupyflow.graph.arguments import Param, Sweep, replacing
 from jupyflow.graph.node import Node
@@ -25,7 +25,7 @@ def provenance(nodes: Sequence[Node], params: Mapping[str, Any], folder: Path) -
     packages = sorted({"jupyflow", "numpy", "pandas", *found.packages})
     used = {name for node in nodes for name in params_in(node)}
     named = (Path(path).absolute() for path in found.paths if os.path.isfile(path))
-    inputs = dict.fromkeys([*_files(nodes, dict(params)), *named])
+    inputs = dict.fromkeys([*files_named(nodes, dict(params)), *named])
     return {
         "saved": _time(datetime.datetime.now().timestamp()),
         "params": {name: value_text(value) for name, value in params.items() if name in used},
@@ -42,11 +42,12 @@ def _time(seconds: float) -> str:
 def _entry(path: Path, folder: Path) -> Iterator[dict[str, Any]]:
     with contextlib.suppress(OSError):
         status = path.stat()
-        name = relative(str(path), folder) if path.is_relative_to(folder) else path.as_posix()
+        name = named_from(folder, path)
         yield {"path": name, "size": status.st_size, "modified": _time(status.st_mtime)}
 
 
-def _files(nodes: Sequence[Node], params: dict[str, Any]) -> list[Path]:
+def files_named(nodes: Sequence[Node], params: dict[str, Any]) -> list[Path]:
+    """List the existing files that the nodes of a flat graph find or are given."""
     found: list[Path] = []
 
     def note(value: Any, role: Role) -> Any:
@@ -59,7 +60,7 @@ def _files(nodes: Sequence[Node], params: dict[str, Any]) -> list[Path]:
             elif is_path(part, role, Path.cwd()) and os.path.isfile(os.path.expanduser(part)):
                 found.append(Path(os.path.abspath(os.path.expanduser(part))))
 
-        replacing(value, one, (str, Path, Param, Sweep))
+        each_path(value, one)
         return value
 
     for node in nodes:

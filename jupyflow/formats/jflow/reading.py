@@ -63,6 +63,7 @@ class _File:
         self.file, self.path, self.settle = file, path, settle
         self.boxes: dict[str, Subworkflow] = {}
         self.shared: dict[str, Any] = {}
+        self._reader = Reader(self._meaning, {})
         self._ports: dict[str, Ports] = {}
         with self.at("its source"):
             self.script = Script("\n".join(file.source), path.absolute().parent)
@@ -94,7 +95,7 @@ class _File:
         """Give the value of an expression if it is plain, and else keep it for a run."""
         tree = ast.parse(text := text.strip(), mode="eval").body
         try:
-            return Reader(self._meaning, {}).read(tree)
+            return self._reader.read(tree)
         except NotLiteral:
             return Dormant(text, self.script)
 
@@ -271,6 +272,9 @@ def _settings(verb: str, inputs: int, given: dict[str, Any]) -> dict[str, Any]:
     for name in given:
         _chosen(f"setting of {verb}", name, defaults)
     settings = defaults | given
+    values = settings.get("values", {})
+    if not isinstance(values, dict) or not _are_texts(*values):
+        raise GraphError('Its "values" are annotations by name, as in {"dict": {"well": "A1"}}.')
     if verb == "input" and not (isinstance(name := settings["name"], str) and name.isidentifier()):
         raise GraphError('An input needs a "name" that could be that of a parameter.')
     return settings

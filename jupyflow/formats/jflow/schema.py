@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, WithJsonSchema
 
 from jupyflow.formats.jflow.text import FORMAT, VERSION
 from jupyflow.graph.nesting import MAX_NODES
@@ -11,7 +11,7 @@ from jupyflow.graph.verbs import DEFAULTS
 
 VERBS = (*DEFAULTS, "input")
 # `reading` checks values itself, since a union of so many forms gives no clear message.
-Value = Annotated[Any, Field(title="Value")]
+Value = Annotated[Any, WithJsonSchema({"const": "any value"})]
 Name = Annotated[str, Field(pattern=r"\S")]
 
 
@@ -163,7 +163,9 @@ def json_schema() -> dict[str, Any]:
     def resolved(part: Any) -> Any:
         if not isinstance(part, dict):
             return part
-        return _VALUE if part == {"title": "Value"} else {k: resolved(v) for k, v in part.items()}
+        return (
+            _VALUE if part == {"const": "any value"} else {k: resolved(v) for k, v in part.items()}
+        )
 
     forms = [
         {"type": "object", "properties": keys, "required": [mark], "additionalProperties": False}

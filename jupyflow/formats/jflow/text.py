@@ -12,7 +12,7 @@ FORMAT, VERSION = "jupyflow workflow", 1
 MAX_SIZE = 256 * 2**20  # bytes
 # Each entry of these has lines of its own, so that an edit changes few.
 _SPREAD = ("functions", "nodes", "notes", "params", "rows", "shared", "source", "workflows")
-_flat = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+_flat = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def dumped(document: dict[str, Any]) -> str:

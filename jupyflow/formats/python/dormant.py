@@ -28,7 +28,7 @@ class Dormant(Deferred):
     def __init__(self, text: str, script: Script) -> None:
         self.text, self.script = text, script
         self.tree = ast.parse(text, mode="eval").body
-        self._value = NOWHERE
+        self._loaded: list[Any] = []
 
     def __repr__(self) -> str:
         return self.text
@@ -47,7 +47,7 @@ class Dormant(Deferred):
 
     @property
     def is_loaded(self) -> bool:
-        return self._value is not NOWHERE
+        return bool(self._loaded)
 
     @functools.cached_property
     def _statements(self) -> list[Statement]:
@@ -98,18 +98,18 @@ class Dormant(Deferred):
 
     def load(self) -> Any:
         """Run the statements that it needs, once, and give its value."""
-        if self._value is NOWHERE:
+        if not self._loaded:
             if self.lacks:
                 self._refuse(self.problem)
             self._offer_folder()
             try:
                 self._reuse_classes()
                 self.script.run(self._statements)
-                self._value = self.script.evaluate(self.text)
+                self._loaded.append(self.script.evaluate(self.text))
             except Exception as error:
                 cause = f"{self._shown} could not be loaded: {type(error).__name__}: {error}"
                 self._refuse(self.problem or cause, error)
-        return self._value
+        return self._loaded[0]
 
     def _refuse(self, message: str | None, cause: Exception | None = None) -> NoReturn:
         raise GraphError(

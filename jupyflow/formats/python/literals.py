@@ -22,7 +22,8 @@ from jupyflow.formats.python.preamble import ALIASES
 from jupyflow.formats.python.references import NOWHERE, at_hand
 from jupyflow.formats.python.scopes import chain_of
 
-MAX_MADE = 2_000_000  # elements that ranges in one text may be turned into
+MAX_MADE = 2_000_000  # elements that one reader makes of ranges and the like
+_BYTES_EACH = 512  # of a packed array count as one
 
 _COUNTED = ("linspace", "geomspace", "logspace")
 _MAKERS = {
@@ -114,6 +115,7 @@ class Reader:
         self._depth = 0  # of calls that turn their ranges into elements
 
     def read(self, tree: ast.expr) -> Any:
+        self._depth = 0
         try:
             with warnings.catch_warnings(action="ignore"):
                 return self._value(tree)
@@ -187,6 +189,8 @@ class Reader:
         made = maker(*args, **kwargs)
         if self._depth and dotted.endswith(("range", "RangeIndex")):
             self._count(len(made))
+        elif maker is restoring.unpacked:
+            self._count(made.nbytes // _BYTES_EACH)
         return made
 
     def _method(self, node: ast.Attribute) -> Any:
@@ -198,6 +202,8 @@ class Reader:
     def _weigh(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
         """Refuse a few characters that would make a huge value."""
         given = [*args, *kwargs.values()]
+        if name == "unpacked":
+            self._count(1)
         if name in (*_COUNTED, "bytearray"):
             counts = given[2:] if name in _COUNTED else given
             self._count(sum(each for each in counts if type(each) is int))

@@ -53,6 +53,7 @@ class Preamble:
         self.renamed: set[str] = set()  # definitions whose `__name__` will not be what it was
         self._imports: dict[str, Import] = {}
         self._statements: dict[str, list[str]] = {}
+        self._joined: dict[str, list[str]] = {}
         self._taken = {"flow"}
         self._numbers: dict[str, int] = {}
 
@@ -98,9 +99,14 @@ class Preamble:
         wanted = vars(found).get(what.attribute, self) if what.attribute else found
         return next((n for n, v in self.namespace.items() if v is wanted and n[0] != "_"), None)
 
-    def define(self, name: str, statement: str) -> None:
-        """Add a statement that binds a name, or that completes what the name holds."""
-        self._statements.setdefault(name, []).append(statement)
+    def define(self, name: str, statements: Iterable[str]) -> None:
+        """Add the statements that bind a name, and those that complete what it holds."""
+        self._statements.setdefault(name, []).extend(statements)
+
+    def join(self, name: str, others: Iterable[str]) -> None:
+        """Note that the statements under other names bind this one too."""
+        self._joined[name] = [other for other in others if other != name]
+        self.define(name, ())
 
     @property
     def imports(self) -> list[str]:
@@ -127,12 +133,17 @@ class Preamble:
     def definitions(self) -> list[str]:
         """Give the other statements, each after those that must have run before it."""
 
-        needs: dict[str, list[str]] = {}
+        early: dict[str, list[str]] = {}
+        used: dict[str, list[str]] = {}
         for name, statements in self._statements.items():
-            uses = (use for text in statements for use in outside(ast.parse(text).body[0]).uses)
-            needs[name] = [use.name for use in uses if use.early and use.name in self._statements]
-        constants = [name for name in needs if not needs[name] and self._is_constant(name)]
-        names = in_order([*constants, *needs], needs.__getitem__)
+            uses = [use for text in statements for use in outside(ast.parse(text).body[0]).uses]
+            uses = [use for use in uses if use.name in self._statements]
+            early[name] = [*self._joined.get(name, ()), *(use.name for use in uses if use.early)]
+            used[name] = [*self._joined.get(name, ()), *(use.name for use in uses)]
+        # A statement may call a function, so that too comes after all it uses, but for cycles.
+        names = list(in_order(used, used.__getitem__))
+        constants = [name for name in names if not early[name] and self._is_constant(name)]
+        names = list(in_order([*constants, *names], early.__getitem__))
         return [text for name in names for text in self._statements[name]]
 
     def _is_constant(self, name: str) -> bool:

@@ -1,16 +1,17 @@
 """A workflow as a script that builds it again."""
 
 import collections
+import re
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 from jupyflow.formats.python.calls import Calls, parts, role_in
-from jupyflow.formats.python.layout import laid_out, quoted
+from jupyflow.formats.python.layout import WIDTH, laid_out, quoted
 from jupyflow.formats.python.naming import has_own_name, stem_of, wanted_names
 from jupyflow.formats.python.preamble import identifier, in_order
-from jupyflow.formats.python.scopes import names_in
 from jupyflow.formats.python.values import Speller, joined
 from jupyflow.graph.arguments import Param, Sweep, Wire
 from jupyflow.graph.equality import is_seeded
@@ -73,7 +74,10 @@ def arguments_in(graph: Graph) -> list[tuple[Node, Any]]:
 
 def _comment(text: str) -> str:
     printable = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
-    return "\n".join(f"# {line}".rstrip() for line in printable.split("\n"))
+    lines = (
+        part for line in printable.split("\n") for part in textwrap.wrap(line, WIDTH - 2) or [""]
+    )
+    return "\n".join(f"# {line}".rstrip() for line in lines)
 
 
 class _Section:
@@ -96,6 +100,7 @@ class _Section:
         self._lines: list[str] = []
         self._params: dict[str, str] = {}
         self._stems: set[str] = set()  # of variables; a second one is numbered
+        self._is_sure = True  # of the names that the nodes so far will be given
         self._names, self._first_names = Names(), Names()
 
     def text(self, name: str, cache: bool | Path) -> str:
@@ -191,16 +196,19 @@ class _Section:
 
     def _naming(self, node: Node, arguments: list[tuple[str | None, str]]) -> str:
         """Give the `.named` that a node needs, if it would not get its names anyway."""
-        renamed, stem = self._speller.preamble.renamed, stem_of(node)
-        is_sure = True
-        if node.ports is not None and renamed and renamed & names_in(text := arguments[0][1]):
-            func = node.ports.func
-            is_sure = type(func) is FunctionType and not vars(func) and text.isidentifier()
-            is_sure = is_sure and not self._speller.lacking
-            stem = text if is_sure else stem
+        stem, is_sure = stem_of(node), True
+        if node.ports is not None:
+            func, words = node.ports.func, re.findall(r"\w+", text := arguments[0][1])
+            if type(func) is FunctionType and not vars(func) and func.__name__ != "<lambda>":
+                is_renamed = text.isidentifier() and func.__name__ == func.__code__.co_name
+                stem = text if is_renamed and not self._speller.lacking else stem
+            is_sure = stem in words and (
+                stem != stem_of(node) or self._speller.preamble.renamed.isdisjoint(words)
+            )
+        self._is_sure &= is_sure
         name, first = self._names.free(stem), self._first_names.free(stem)
         given: list[tuple[str | None, str]] = [(None, quoted(node.name))]
-        if (first != node.first_name or renamed) and is_seeded(self._graph, node):
+        if (first != node.first_name or not self._is_sure) and is_seeded(self._graph, node):
             given.append(("first", quoted(first := node.first_name)))
         self._names.add(node.name)
         self._first_names.add(first)

@@ -4,6 +4,7 @@ import enum
 import importlib
 import inspect
 import sys
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -28,6 +29,8 @@ def address(value: Any) -> tuple[str, str] | None:
     >>> address(pandas.DataFrame.mean), address(operator.add), address(numpy.random.rand)
     (('pandas', 'DataFrame.mean'), ('operator', 'add'), ('numpy.random', 'rand'))
     """
+    if home_of(value) == "IPython.core.interactiveshell":  # a kernel has an `open` of its own
+        value = getattr(value, "__wrapped__", value)
     owner = getattr(value, "__objclass__", value)
     home = home_of(owner)
     names = [getattr(value, attribute, None) for attribute in ("__qualname__", "__name__", "_name")]
@@ -45,7 +48,19 @@ def address(value: Any) -> tuple[str, str] | None:
     return None
 
 
-def _candidates(homes: list[str]) -> Any:
+def offered_by(package: str) -> dict[int, tuple[str, str]]:
+    """Give the address of each object that a package offers, such as `scipy.stats.norm`, by id."""
+    modules = (name for name in list(sys.modules) if name.partition(".")[0] == package)
+    return {
+        id(value): (module, name)
+        for module in sorted(modules, key=lambda name: name.count("."), reverse=True)
+        for name, value in list(getattr(sys.modules[module], "__dict__", {}).items())
+        if "._" not in f".{module}.{name}"
+    }
+
+
+def _candidates(homes: list[str]) -> Iterator[str]:
+    yield "builtins"
     for home in homes:
         parts = _USUAL.get(home, home).split(".")
         yield parts[0].lstrip("_")

@@ -1,4 +1,4 @@
-"""The names that a piece of code takes from outside itself, and changing its text in places."""
+"""The names that a piece of code takes from outside itself, and those that it binds."""
 
 import ast
 import contextlib
@@ -91,10 +91,6 @@ def outside(tree: ast.AST) -> Outside:
     return found
 
 
-def names_in(expression: str) -> set[str]:
-    return {use.name for use in outside(ast.parse(expression, mode="eval")).uses}
-
-
 def chain_of(node: ast.AST) -> tuple[ast.Name | ast.Attribute, ...]:
     """Give the parts of a dotted name, from its first on; nothing for any other expression."""
     parts: list[ast.Name | ast.Attribute] = []
@@ -165,69 +161,3 @@ def bound_by(nodes: Iterable[ast.AST]) -> set[str]:
         elif isinstance(node, ast.MatchMapping):
             names.add(node.rest)
     return {name for name in names if name}
-
-
-class Draft:
-    """A statement's text, in which parts are replaced. Comments and layout stay."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.tree = ast.parse(text).body[0]
-        self._changes: dict[ast.AST, str] = {}
-        self._name: str | None = None
-
-    def replace(self, node: ast.AST, text: str) -> None:
-        self._changes[node] = text
-
-    def rename(self, name: str) -> None:
-        """Give the function or class that it defines another name."""
-        self._name = name if name != getattr(self.tree, "name", name) else None
-
-    def replaced(self) -> set[ast.AST]:
-        """Give every node that has gone, as it was replaced or lay in one that was."""
-        return {part for node in self._changes for part in ast.walk(node)}
-
-    def finished(self) -> str:
-        if not self._changes and self._name is None:
-            return self.text
-        spliced = self._spliced()
-        wanted = _Replacer(self._changes).visit(self.tree)
-        wanted.name = self._name or getattr(wanted, "name", None)
-        # Before Python 3.12, the positions of what is inside an f-string may be off.
-        with contextlib.suppress(SyntaxError, UnicodeDecodeError):
-            if ast.dump(ast.parse(spliced).body[0]) == ast.dump(wanted):
-                return spliced.decode()
-        return ast.unparse(wanted)
-
-    def _spliced(self) -> bytes:
-        data, starts = self.text.encode(), [0, 0]
-        for line in data.splitlines(keepends=True):
-            starts.append(starts[-1] + len(line))
-        spans = [
-            (starts[n.lineno] + n.col_offset, starts[n.end_lineno] + n.end_col_offset, text)  # type: ignore[attr-defined]
-            for n, text in self._changes.items()
-        ]
-        if self._name is not None:
-            assert isinstance(self.tree, DEFINITIONS)
-            keyword = b"class" if isinstance(self.tree, ast.ClassDef) else b"def"
-            after = data.index(keyword, starts[self.tree.lineno]) + len(keyword)
-            at = data.find(old := self.tree.name.encode(), after)
-            spans.append((at, at + len(old), self._name))
-        for start, end, text in sorted(spans, reverse=True):
-            data = data[:start] + text.encode() + data[end:]
-        return data
-
-
-class _Replacer(ast.NodeTransformer):
-    def __init__(self, changes: dict[ast.AST, str]) -> None:
-        self.changes = changes
-
-    def visit(self, node: ast.AST) -> ast.AST:
-        if node not in self.changes:
-            return self.generic_visit(node)
-        if isinstance(node, ast.stmt):
-            return ast.parse(self.changes[node]).body[0]
-        new = ast.parse(self.changes[node], mode="eval").body
-        if hasattr(node, "ctx") and hasattr(new, "ctx"):
-            new.ctx = node.ctx
-        return new

@@ -2,18 +2,29 @@
 
 import ast
 import contextlib
+import dis
 import functools
 import inspect
+import io
+import itertools
 import linecache
 import sys
+import tokenize
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any
 
 from jupyflow.formats.python.scopes import FUNCTIONS, bound_by
 from jupyflow.graph.wrappers import unwrap
+
+_NAMING = {*dis.hasconst, *dis.hasname, *dis.haslocal, *dis.hasfree}
+_TELLING = ("BINARY", "COMPARE", "CONTAINS", "IS_OP", "POP_JUMP", "UNARY")
+_NO_SOURCE = "whose source is not to be found"
+
+keepers: list[Callable[[], Iterable[str]]] = []
+"""Each gives texts that may have run under no file's name, as the body of `%%time` does."""
 
 
 class Unspellable(Exception):
@@ -24,21 +35,21 @@ class Unspellable(Exception):
 class Found:
     """A definition in a file or cell."""
 
-    lines: list[str]
+    file: "_File"
     node: Any
 
     def text(self, decorated: bool = True) -> str:
         """Give it as a statement of its own, with its comments where they can be kept."""
-        node = self.node
+        node, source = self.node, self.file.lines
         if isinstance(node, ast.Lambda):
-            line = self.lines[node.lineno - 1].encode()
+            line = source[node.lineno - 1].encode()
             one = node.lineno == node.end_lineno
             return (
                 line[node.col_offset : node.end_col_offset].decode() if one else ast.unparse(node)
             )
         start = _first_line(node) if decorated else node.lineno
-        lines = [line.rstrip("\r\n") for line in self.lines[start - 1 : node.end_lineno]]
-        indent, kept = self.lines[node.lineno - 1][: node.col_offset], _inside_texts(node)
+        lines = [line.rstrip("\r\n") for line in source[start - 1 : node.end_lineno]]
+        indent, kept = source[node.lineno - 1][: node.col_offset], _inside_texts(node)
         for i, line in enumerate(lines):
             if start + i not in kept:
                 lines[i] = line.removeprefix(indent)
@@ -63,13 +74,13 @@ def _inside_texts(node: ast.AST) -> set[int]:
 class _File:
     """The definitions in one text."""
 
-    def __init__(self, lines: list[str]) -> None:
-        self.lines = lines
+    def __init__(self, text: str) -> None:
+        self.lines = io.StringIO(text, newline=None).readlines()
         self.functions: dict[int, list[Any]] = {}
         self.classes: dict[str, list[ast.ClassDef]] = {}
-        self.codes: dict[int, list[CodeType]] = {}
+        self.codes: dict[str | int, list[CodeType]] = {}  # by name, and by line
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(SyntaxError, ValueError):
-            tree = ast.parse("".join(lines))
+            tree = ast.parse(text)
             for node in ast.walk(tree):
                 if isinstance(node, FUNCTIONS):
                     self.functions.setdefault(_first_line(node), []).append(node)
@@ -77,11 +88,22 @@ class _File:
                     self.classes.setdefault(node.name, []).append(node)
             flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
             for code in _codes_in(compile(tree, "<source>", "exec", flags, dont_inherit=True)):
+                self.codes.setdefault(code.co_qualname, []).append(code)
                 self.codes.setdefault(code.co_firstlineno, []).append(code)
 
-    def holds(self, code: CodeType) -> bool:
-        """Tell whether this text is what the code was compiled from, and no later version."""
-        return any(_gist(each) == _gist(code) for each in self.codes.get(code.co_firstlineno, ()))
+    def at_place_of(self, code: CodeType) -> Found | None:
+        nodes = self.functions.get(code.co_firstlineno, [])
+        nodes = [node for node in nodes if getattr(node, "name", "<lambda>") == code.co_name]
+        if len(nodes) > 1:
+            nodes = sorted((node for node in nodes if _spans(node, code)), key=_width)
+        return Found(self, nodes[0]) if nodes else None
+
+    def that_gives(self, code: CodeType) -> Found | None:
+        """Find a definition that compiles to this code, on whatever line it is now."""
+        keys, gist = (code.co_firstlineno, code.co_qualname), _gist(code)
+        known = (each for key in keys for each in self.codes.get(key, ()))
+        twin = next((each for each in known if _gist(each) == gist), None)
+        return None if twin is None else self.at_place_of(twin)
 
 
 def _codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -93,35 +115,19 @@ def _codes_in(code: CodeType) -> Iterator[CodeType]:
 
 def _gist(code: CodeType) -> list[Any]:
     """Give what an edit changes. Instructions depend also on what else was compiled with them."""
-    import dis
-
-    telling = ("BINARY", "COMPARE", "UNARY", "CONTAINS", "IS_OP", "LOAD_FAST", "STORE", "POP_JUMP")
-    return [
-        (
-            each.co_name,
-            each.co_names,
-            each.co_varnames,
-            [
-                (step.opname, step.arg if "JUMP" not in step.opname else None)
-                if step.opname.startswith(telling)
-                else _constant(step.argval)
-                for step in dis.get_instructions(each)
-                if step.opname.startswith(telling) or step.opcode in dis.hasconst
-            ],
-        )
-        for each in _codes_in(code)
-    ]
+    found: list[Any] = []
+    for each in _codes_in(code):
+        found += [each.co_name, each.co_varnames]
+        for step in dis.get_instructions(each):
+            if step.opcode in _NAMING:
+                value = None if isinstance(step.argval, CodeType) else step.argval
+                found.append(value if isinstance(value, frozenset) else repr(value))
+            elif step.opname.startswith(_TELLING):
+                found.append((step.opname, None if "JUMP" in step.opname else step.arg))
+    return found
 
 
-def _constant(value: Any) -> Any:
-    if isinstance(value, CodeType):
-        return None
-    return value if isinstance(value, frozenset) else repr(value)
-
-
-@functools.lru_cache(maxsize=64)
-def _parsed(lines: tuple[str, ...]) -> _File:
-    return _File(list(lines))
+_parsed = functools.lru_cache(maxsize=256)(_File)
 
 
 class Sources:
@@ -129,63 +135,58 @@ class Sources:
 
     def __init__(self) -> None:
         self._files: dict[str, _File] = {}
-        self._found: dict[tuple[str, CodeType], Found] = {}
+        self._found: dict[tuple[str, CodeType], Found | None] = {}
 
     def _file(self, name: str, namespace: dict[str, Any] | None = None) -> _File:
         if name not in self._files:
-            self._files[name] = _parsed(tuple(linecache.getlines(name, namespace)))
+            self._files[name] = _parsed("".join(linecache.getlines(name, namespace)))
         return self._files[name]
 
     def of_function(self, func: FunctionType) -> Found:
         code = func.__code__
         if (key := (code.co_filename, code)) not in self._found:
-            self._found[key] = self._search(func)
-        return self._found[key]
+            self._found[key] = next(filter(None, self._search(func)), None)
+        if (found := self._found[key]) is not None:
+            return found
+        is_changed = self._file(code.co_filename).lines
+        why = "as its file has changed since it was imported" * bool(is_changed)
+        raise Unspellable(f"the function {func.__name__!r}, {why or _NO_SOURCE}")
 
-    def _search(self, func: FunctionType) -> Found:
+    def _search(self, func: FunctionType) -> Iterator[Found | None]:
         code = func.__code__
         file = self._file(code.co_filename, func.__globals__)
-        if file.lines and not _is_as_loaded(file, func):
-            linecache.checkcache(code.co_filename)  # the module may have been loaded again
-            del self._files[code.co_filename]
-            file = self._file(code.co_filename, func.__globals__)
-            if not _is_as_loaded(file, func):
-                raise Unspellable(
-                    f"the function {func.__name__!r}, as its file has changed since it was imported"
-                )
-        nodes = file.functions.get(code.co_firstlineno, [])
-        nodes = [node for node in nodes if getattr(node, "name", "<lambda>") == code.co_name]
-        if len(nodes) > 1:
-            nodes = sorted((node for node in nodes if _spans(node, code)), key=_width)
-        if not nodes:
-            raise Unspellable(f"the function {func.__name__!r}, whose source is not to be found")
-        return Found(file.lines, nodes[0])
+        # A cell never changes. An import hook, such as pytest's, compiles other code than it says.
+        is_rewritten = any(name.startswith("@") for name in code.co_names)
+        if _is_cell(linecache.cache.get(code.co_filename, ())) or is_rewritten:
+            yield file.at_place_of(code)
+        yield file.that_gives(code)
+        if isinstance(path := func.__globals__.get("__file__"), str):
+            with contextlib.suppress(OSError, SyntaxError, ValueError), tokenize.open(path) as now:
+                yield _parsed(now.read()).that_gives(code)
+        yield from (each.that_gives(code) for each in _nameless(code.co_name.strip("<>")))
 
     def of_class(self, cls: type) -> Found:
-        name = cls.__qualname__.rpartition(".")[2]
-        for method in methods_of(cls):
-            code = method.__code__
-            if code.co_qualname == f"{cls.__qualname__}.{code.co_name}":
-                with contextlib.suppress(Unspellable):
-                    self.of_function(method)
-                file = self._file(code.co_filename)
-                for node in file.classes.get(name, ()):
-                    if node.lineno <= code.co_firstlineno <= (node.end_lineno or 0):
-                        for each in methods_of(cls):
-                            if each.__code__.co_filename == code.co_filename:
-                                self.of_function(each)
-                        return Found(file.lines, node)
-        for place in _places_of(cls):
-            file = self._file(place)
+        name, methods = cls.__qualname__.rpartition(".")[2], methods_of(cls)
+        for found in list(map(self.of_function, methods)):
+            for node in reversed(found.file.classes.get(name, ())):
+                if node.lineno <= found.node.lineno <= (node.end_lineno or 0):
+                    return Found(found.file, node)
+        for file in itertools.chain(map(self._file, _places_of(cls)), _nameless(name)):
             for node in reversed(file.classes.get(name, ())):
                 if _could_be(node, cls):
-                    return Found(file.lines, node)
-        raise Unspellable(f"the class {cls.__name__!r}, whose source is not to be found")
+                    return Found(file, node)
+        raise Unspellable(f"the class {cls.__name__!r}, {_NO_SOURCE}")
 
 
-def _is_as_loaded(file: _File, func: FunctionType) -> bool:
-    # pytest compiles other code than a test module's text says.
-    return file.holds(func.__code__) or "@pytest_ar" in func.__code__.co_names
+def _is_cell(entry: Any) -> bool:
+    return len(entry) == 4 and entry[1] is None
+
+
+def _nameless(word: str) -> Iterator[_File]:
+    """Give the texts with a word in them that may have run under no file's name, newest first."""
+    given = sys.orig_argv[sys.orig_argv.index("-c") + 1 :][:1] if "-c" in sys.orig_argv else []
+    texts = [*given, *(text for keeper in keepers for text in keeper())]
+    return (_parsed(text) for text in reversed(texts) if word in text)
 
 
 def _spans(node: Any, code: CodeType) -> bool:
@@ -203,14 +204,17 @@ def _width(node: Any) -> tuple[int, int]:
     return node.end_lineno - node.lineno, node.end_col_offset - node.col_offset
 
 
-def methods_of(cls: type) -> Iterator[FunctionType]:
+def methods_of(cls: type) -> list[FunctionType]:
     """Give the functions of a class's own body, from inside their decorators too."""
-    for member in vars(cls).values():
-        for inner in unwrap(member) or (member,):
-            if isinstance(inner, FunctionType) and isinstance(
-                raw := inspect.unwrap(inner), FunctionType
-            ):
-                yield raw
+    inner = (part for member in vars(cls).values() for part in unwrap(member) or (member,))
+    functions = (inspect.unwrap(each) for each in inner if isinstance(each, FunctionType))
+    return [
+        each
+        for each in functions
+        if isinstance(each, FunctionType)
+        and each.__code__.co_qualname == f"{cls.__qualname__}.{each.__code__.co_name}"
+        and not each.__code__.co_name.startswith("__annotate")
+    ]
 
 
 def _places_of(cls: type) -> Iterator[str]:
@@ -218,8 +222,7 @@ def _places_of(cls: type) -> Iterator[str]:
     if isinstance(file := getattr(sys.modules.get(cls.__module__), "__file__", None), str):
         yield file
     for name, entry in reversed(list(linecache.cache.items())):
-        is_cell = len(entry) == 4 and entry[1] is None
-        if is_cell and any(cls.__name__ in line and "class" in line for line in entry[2]):
+        if _is_cell(entry) and any(cls.__name__ in line and "class" in line for line in entry[-2]):
             yield name
 
 

@@ -27,13 +27,15 @@ from jupyflow.formats.python import restoring, scientific
 from jupyflow.formats.python.definitions import Definitions
 from jupyflow.formats.python.dormant import Dormant
 from jupyflow.formats.python.layout import quoted
+from jupyflow.formats.python.linking import Linker
 from jupyflow.formats.python.preamble import ALIASES, Import, Preamble, is_name
-from jupyflow.formats.python.references import address, is_installed
+from jupyflow.formats.python.references import address, is_installed, offered_by
 from jupyflow.formats.python.scientific import Code
 from jupyflow.formats.python.sources import Unspellable
 from jupyflow.graph.arguments import UNWIRED, Expr, Param, Sweep, Wire, Wired
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.nesting import Subworkflow
+from jupyflow.graph.origins import package_of
 from jupyflow.graph.wrappers import own_attributes
 
 MAX_TEXT = 64 * 2**20  # characters for one value
@@ -79,7 +81,8 @@ class Speller:
         self.preamble = Preamble(namespace or {})
         self.special = special
         self.lacking: list[str] = []
-        self.code = Definitions(self)
+        self.linker = Linker(self)
+        self.user_code = Definitions(self)
         self._held = {
             id(value): name
             for name, value in reversed(list((namespace or {}).items()))
@@ -94,6 +97,7 @@ class Speller:
             and not name.startswith("_")
         }
         self._named: dict[int, tuple[Any, str]] = {}
+        self._offered: dict[str, dict[int, tuple[str, str]]] = {}
         self._open: list[int] = []
 
     @property
@@ -190,7 +194,7 @@ class Speller:
                 or self._standard(value)
                 or scientific.spelt(self, value)
                 or self._reference(value)
-                or self.code.spelt(value)
+                or self.user_code.spelt(value)
                 or self._wrapper(value)
                 or self._reduced(value)
             )
@@ -227,7 +231,7 @@ class Speller:
 
     def _argument(self, value: Any) -> str | None:
         if isinstance(value, Dormant):
-            return self.code.carried(value)
+            return self.linker.carried(value)
         if isinstance(value, Expr):
             return self.call("jupyflow", "expr", value.text)
         if isinstance(value, Param):
@@ -314,15 +318,26 @@ class Speller:
             return f"{owner}.{value.name}" if is_member else self._called(owner, [value.value], {})
         if isinstance(value, types.ModuleType):
             if not is_installed(value.__name__):
-                self.code.needs_module(value.__name__)
+                self.linker.needs_module(value.__name__)
             return self.preamble.module(value.__name__)
         for name in ("stdout", "stderr"):
             if value is getattr(sys, name):
                 return self.member("sys", name)
         if value is os.environ:
             return self.member("os", "environ")
-        found = address(value) if callable(value) else None
+        found = self.address(value)
         return self.member(*found) if found else None
+
+    def address(self, value: Any) -> tuple[str, str] | None:
+        """Give the installed module that offers a function, class or object, and its name there."""
+        if callable(value) and (found := address(value)):
+            return found
+        package = package_of(type(value).__module__)
+        if package is None or isinstance(value, np.generic | np.ndarray):
+            return None
+        if package not in self._offered:
+            self._offered[package] = offered_by(package)
+        return self._offered[package].get(id(value))
 
     def _wrapper(self, value: Any) -> str | None:
         kind = type(value)
