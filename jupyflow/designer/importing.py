@@ -14,8 +14,8 @@ from jupyflow.designer.placeholders import add_placeholder
 from jupyflow.designer.remapping import File, Remapping
 from jupyflow.designer.translation import NoCounterpart, Translation
 
-_SCALE = 2.0  # the editor's boxes are larger than the Designer's
-_BELOW = 170  # from each of a block's nodes to the next
+_SCALE = 1.5  # the editor's boxes are larger than the Designer's
+_BELOW = 140  # from each of a block's nodes to the next
 
 
 def import_designer(path: File, paths: Mapping[str, File] | None = None) -> Workflow:

@@ -26,7 +26,7 @@ def add_placeholder(t: Translation, lacking: str) -> dict[str, Output]:
     if outputs:
         text = f"jf.node(outputs={tuple(outputs)!r})({text})"
     source = f"import jupyflow as jf\nfrom {restoring.__name__} import missing\n{name} = {text}"
-    func = Dormant(name, Script(source))
+    func = Dormant(name, Script(f"{source}\n{name}.__name__ = {name!r}"))  # which names its node
     dress(func, {"name": name, "signature": f"({', '.join(arguments)})", "outputs": outputs})
     out = t.flow.add(func, **arguments)
     if not outputs:

@@ -121,12 +121,24 @@ def test_nodes_of_a_file_run_on_workers_and_are_cached_until_an_edit(tmp_path):
         file.write_text(FILE.format(factor))
         os.utime(file, (0, 0))  # an edit that neither size nor time gives away
         mine = load_nodes(file)
-        table = jf.Workflow().values([1, 2]).then(mine.scale).run(scheduler="processes")
+        table = jf.Workflow().values([1, 2]).then(mine.scale).run("processes", workers=1)
         assert all(type(value) is mine.Scaled for value in table.values)
         return [scaled.value for scaled in table.values], table.report["cached"]["scale"]
 
     assert [run(2), run(2), run(3)] == [([2, 4], 0), ([2, 4], 2), ([3, 6], 0)]
     assert [(e.name, e.origin) for e in palette().families["my nodes"]] == [("scale", "file")]
+
+
+def test_loading_a_file_again_updates_the_nodes_that_use_it(tmp_path):
+    file = tmp_path / "mine.py"
+    file.write_text("def f(x): return 1\ndef gone(): ...")
+    mine = load_nodes(file)
+    out = jf.Workflow().values([0]).then(mine.f)
+    file.write_text("def f(x, y=2): return y")
+    assert load_nodes(file) is mine
+    assert not hasattr(mine, "gone")
+    assert out.run().values == [2]
+    out.set(y=3)
 
 
 @pytest.mark.parametrize("fault", ["def f(:", "1 / 0", "raise SystemExit"])
