@@ -12,9 +12,9 @@ from jupyflow.api import editing
 from jupyflow.api.output import Output
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import GraphError
+from jupyflow.display.diagram import SOURCES, Json, is_typed_in
 from jupyflow.graph.palette import palette
 from jupyflow.graph.ports import Ports
-from jupyflow.widgets.diagram import SOURCES, Json, is_typed_in
 from jupyflow.widgets.panel import sendable
 
 _FILES = {

@@ -44,7 +44,7 @@ class Drawer(w.Tab):  # type: ignore[misc]
             "Results": Inspector,
             "Inputs": lambda: Pairing(flow),
             "Code": lambda: Text(classes="jf-code mathjax_ignore"),
-            "Templates": lambda: Templates(on_template),
+            "Templates": lambda: Templates(on_template, flow),
             "Jobs": lambda: Jobs(self._open_job),
         }
         self._panels: dict[str, Any] = {}
@@ -96,7 +96,7 @@ class Drawer(w.Tab):  # type: ignore[misc]
         elif tab == "Code":
             with warnings.catch_warnings(action="ignore"):  # the script names what it lacks
                 panel.write(listing("This workflow as a script.", files.to_code(self._flow)))
-        elif tab == "Jobs":
+        elif tab in ("Jobs", "Templates"):
             panel.refresh()
 
     def _say(self, text: str, problem: bool = False) -> None:

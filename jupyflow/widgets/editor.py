@@ -6,8 +6,8 @@ from typing import Any
 
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import GraphError, JupyflowError
+from jupyflow.display.diagram import Json
 from jupyflow.graph.arguments import Wire
-from jupyflow.widgets.diagram import Json
 from jupyflow.widgets.drawer import Drawer, listing
 from jupyflow.widgets.forms import NodeForm, ParamsForm
 from jupyflow.widgets.keepers import CellKeeper, Keeper

@@ -12,11 +12,11 @@ from jupyflow.api import editing, files
 from jupyflow.api.output import Output
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import GraphError, counted
+from jupyflow.display.diagram import SETS, Json, outputs_of
 from jupyflow.graph.arguments import Sweep, Wire, sweep
 from jupyflow.graph.node import Note, wire_in
 from jupyflow.graph.palette import load_nodes, palette
 from jupyflow.widgets import catalogue
-from jupyflow.widgets.diagram import SETS, Json, outputs_of
 
 
 class Gestures:

@@ -50,7 +50,7 @@ class FileKeeper:
     def rewritten(self, text: str) -> str:
         # Looking at a file does not change it.
         changed = self._flow.graph.version != self._opened
-        return files.to_text(self._flow, self._path) if changed else text
+        return files.to_text(self._flow, self._path, files.KEPT) if changed else text
 
     def written(self, text: str) -> None:
         pass

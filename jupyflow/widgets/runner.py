@@ -10,10 +10,10 @@ from jupyflow.api.run import Run
 from jupyflow.api.table import Table
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import GraphError, counted
+from jupyflow.display.diagram import Json, outputs_of
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.graph import Graph
 from jupyflow.widgets import statuses, trials
-from jupyflow.widgets.diagram import Json, outputs_of
 from jupyflow.widgets.panel import reason
 from jupyflow.widgets.statuses import Forecast, Tally
 

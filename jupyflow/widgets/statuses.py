@@ -8,13 +8,13 @@ from typing import Any
 from jupyflow.api.output import Output
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import JupyflowError, counted
+from jupyflow.display.diagram import Json, outputs_of
 from jupyflow.engine.accounts import Account
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.equality import same_value
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
 from jupyflow.graph.substitution import params_in
-from jupyflow.widgets.diagram import Json, outputs_of
 from jupyflow.widgets.panel import sendable
 
 _CALLING = ("call", "filter", "split", "write", "take", "collect")

@@ -15,10 +15,10 @@ import xxhash
 
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import JupyflowError, counted
+from jupyflow.display.diagram import Json, diagram
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.history import Change
 from jupyflow.widgets import catalogue
-from jupyflow.widgets.diagram import Json, diagram
 from jupyflow.widgets.gestures import Gestures
 from jupyflow.widgets.keepers import Keeper
 from jupyflow.widgets.pacing import Latest

@@ -1,4 +1,4 @@
-"""A graph as the boxes and wires that the surface draws."""
+"""A graph as the boxes and wires that are drawn of it."""
 
 import inspect
 import typing
@@ -15,7 +15,6 @@ from jupyflow.graph.node import Node, wire_in
 from jupyflow.graph.ports import Ports, name_of
 from jupyflow.graph.streaming import stream_wires
 from jupyflow.graph.verbs import DEFAULTS
-from jupyflow.widgets.panel import sendable
 
 SETS = "*sets"  # the port of a sweep over sets of parameters, with its number
 SOURCES = ("files", "table", "values", "input")
@@ -153,7 +152,7 @@ def _help(node: Node) -> str:
     if node.ports is None:
         return node.verb
     first = str(node.ports.func.__doc__ or "").strip().partition("\n")[0]
-    return sendable(f"{name_of(node.ports.func)}\n{first[:200]}".strip())
+    return f"{name_of(node.ports.func)}\n{one_line(first, 200)}".strip()
 
 
 def _problem(graph: Graph, node: Node) -> str | None:
@@ -176,7 +175,7 @@ def _settings(graph: Graph, node: Node) -> list[Json]:
             # The first setting of a verb needs no name: `files`, then its pattern.
             given.append(("" if name in ("pattern", "expression", "items") else name, value))
     lines = [
-        {"name": name, "text": sendable(_text(graph, value)), "kind": _kind(value)}
+        {"name": name, "text": _text(graph, value), "kind": _kind(value)}
         for name, value in given
         if not wire_in(value)
     ]
@@ -205,7 +204,9 @@ def _text(graph: Graph, value: Any) -> str:
     if isinstance(value, Expr | str):
         return one_line(value if isinstance(value, str) else value.text, 200)
     if type(value) in (list, tuple) and 0 < len(value) < 9:
-        return ", ".join(item if isinstance(item, str) else summary(item) for item in value)
+        return ", ".join(map(summary, value))
+    if isinstance(value, Deferred):
+        return one_line(repr(value), 200)
     return name_of(value) if callable(value) else summary(value)
 
 
