@@ -48,7 +48,9 @@ def from_mne(data: Any) -> xr.DataArray:
     >>> bool(abs(eeg.from_mne(eeg.to_mne(signal)) - signal).max() < 1e-9)
     True
     """
-    mne = require("mne", "eeg")
+    require("mne", "eeg")
+    import mne
+
     if isinstance(data, mne.io.BaseRaw):
         return next(blocks_of(data, data.n_times))
     if isinstance(data, list) and data and all(isinstance(one, mne.Evoked) for one in data):
@@ -152,7 +154,9 @@ def to_mne(data: xr.DataArray) -> Any:
     >>> len(epochs["3"]), epochs.ch_names
     (2, ['Fz', 'Cz', 'Pz', 'Oz'])
     """
-    mne = require("mne", "eeg")
+    require("mne", "eeg")
+    import mne
+
     data = as_traces(data)
     if data.ndim == 3 and data.dims != EPOCHS:
         return [to_mne(one) for one in data]

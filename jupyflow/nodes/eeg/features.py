@@ -57,7 +57,9 @@ def wavelet_features(
     """
     check_whole(1, count=count, length=length)
     check_whole(0, level=level, skip=skip)
-    pywt = require("pywt", "eeg")
+    require("pywt", "eeg")
+    import pywt
+
     if wavelet not in pywt.wavelist(kind="discrete"):
         raise unknown("discrete wavelet", wavelet, pywt.wavelist(kind="discrete"))
     epochs = as_kind(epochs, EPOCHS)

@@ -116,7 +116,9 @@ def _header(path: Path) -> Path:
 
 
 def _open(path: Path, suffix: str) -> Any:
-    io = require("mne.io", "eeg")
+    require("mne", "eeg")
+    from mne import io  # by a statement, so that the cache sees which package's version counts
+
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", _IRRELEVANT)

@@ -77,7 +77,8 @@ class _Spool:
 
 
 def _load(path: Path, spool: _Spool, wanted: str | None) -> list[Any]:
-    pyxdf = require("pyxdf", "eeg")
+    require("pyxdf", "eeg")
+    import pyxdf
 
     def on_chunk(values: Any, stamps: Any, stream: Any, number: int) -> Any:
         if not _is_regular(stream):
