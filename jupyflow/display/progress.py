@@ -1,10 +1,12 @@
-"""A run's progress bar, in a notebook or on a terminal. It leaves nothing behind."""
+"""A run's progress: a bar in a notebook or on a terminal, which leaves nothing, or a log."""
 
+import contextlib
 import contextvars
 import os
 import sys
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from html import escape
@@ -14,6 +16,9 @@ from jupyflow.display.style import ACCENT
 
 _PATIENCE = 1.0  # seconds of work before a bar that nobody asked for appears
 _REDRAW = 0.2  # seconds
+_FIRST_LINE, _LONGEST_SILENCE = 5.0, 600.0  # seconds, in a log
+
+_logging = contextvars.ContextVar("logging", default=False)
 
 
 @dataclass(frozen=True)
@@ -30,16 +35,20 @@ class _Status:
 
     @property
     def text(self) -> str:
-        parts = [f"{self.done:,} of {self.total:,} steps in {_duration(self.elapsed)}"]
+        parts = [f"{self.done:,} of {self.total:,} steps in {duration(self.elapsed)}"]
         if self.left is not None:
-            parts.append(f"{_duration(max(1, self.left))} left")
+            parts.append(f"{duration(max(1, self.left))} left")
         return ", ".join(parts)
 
+    @property
+    def whole_text(self) -> str:
+        return self.text + (f", {self.failed:,} failed" if self.failed else "")
 
-def _duration(seconds: float) -> str:
+
+def duration(seconds: float) -> str:
     """Give a time in its two largest units.
 
-    >>> _duration(4.2), _duration(125), _duration(7300)
+    >>> duration(4.2), duration(125), duration(7300)
     ('4 s', '2 min 05 s', '2 h 01 min')
     """
     minutes, rest = divmod(round(min(seconds, 1e9)), 60)
@@ -97,7 +106,19 @@ def progress_bar(name: str, wanted: bool | None, background: bool) -> ProgressBa
     if wanted or (wanted is None and _is_terminal(sys.stderr)):
         # The stream is taken now, since it is replaced while steps run.
         return ProgressBar(partial(_Terminal, name, sys.stderr), delay, False)
+    if wanted is None and _logging.get():
+        return ProgressBar(partial(_Log, name, sys.stderr), _FIRST_LINE, False)
     return ProgressBar(None, delay, False)
+
+
+@contextlib.contextmanager
+def logged() -> Iterator[None]:
+    """Have the runs that are made within write lines of a log, where no bar can show."""
+    token = _logging.set(True)
+    try:
+        yield
+    finally:
+        _logging.reset(token)
 
 
 def _kernel_shell() -> Any:
@@ -155,6 +176,10 @@ class _Terminal:
 
         Bar.set_lock(threading.RLock())  # its own lock starts a process on some systems
         layout = "{desc} {percentage:3.0f}%|{bar}| {unit}"
+        try:
+            has_size = all(os.get_terminal_size(stream.fileno()))
+        except (OSError, ValueError):
+            has_size = False
         self._bar = Bar(
             desc=name,
             total=1,
@@ -162,13 +187,31 @@ class _Terminal:
             file=stream,
             leave=False,
             bar_format=layout,
-            dynamic_ncols=True,
+            ncols=80,
+            nrows=24,
+            dynamic_ncols=has_size,  # on a terminal of size 0, as in some containers, it would hide
         )
 
     def draw(self, status: _Status) -> None:
         self._bar.n = status.fraction
-        self._bar.unit = status.text + (f", {status.failed:,} failed" if status.failed else "")
+        self._bar.unit = status.whole_text
         self._bar.refresh()
 
     def clear(self) -> None:
         self._bar.close()
+
+
+class _Log:
+    """Lines that come ever more seldom, so that a long run leaves a short log."""
+
+    def __init__(self, name: str, stream: TextIO) -> None:
+        self._name, self._stream, self._due = name, stream, 0.0
+
+    def draw(self, status: _Status) -> None:
+        if status.elapsed >= self._due:
+            self._due = status.elapsed + min(status.elapsed, _LONGEST_SILENCE)
+            line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {self._name}: {status.whole_text}"
+            print(line, file=self._stream, flush=True)
+
+    def clear(self) -> None:
+        pass

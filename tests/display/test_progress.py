@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import IPython
 import pytest
 
-from jupyflow.display.progress import progress_bar
+from jupyflow.display.progress import logged, progress_bar
 
 CELL = contextvars.ContextVar("cell", default=None)
 
@@ -87,3 +87,12 @@ def test_a_notebook_s_bar_exists_only_as_updates_under_its_own_cell(published):
     assert (list(data), where) == (["text/html"], [True, "first"])
     assert "&lt;b&gt;" in data["text/html"]
     assert last == ({}, True, "first")
+
+
+def test_a_log_gets_ever_fewer_lines(capsys):
+    with logged():
+        bar = progress_bar("count", None, background=False)
+    for second in range(3600):
+        bar.update(second, 3600, 0, second, None)
+    done = [line.split()[3] for line in capsys.readouterr().err.splitlines()]
+    assert done[:3] == ["5", "10", "20"] and done[-2:] == ["2,440", "3,040"]
