@@ -57,8 +57,8 @@ def _add(
     kwargs: Mapping[str, Any],
     ports: Ports | None,
 ) -> Wire:
+    cells.make_room(graph)
     with graph.step(f"Add {stem}"):
-        cells.make_room(graph)
         name, first_name = graph.free_name(stem), graph.free_first_name(stem)
         node = Node(graph.next_id, name, first_name, verb, args, kwargs, ports)
         put(graph, settled(graph, node))

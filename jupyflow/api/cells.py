@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING, Any
 from jupyflow.api.definitions import Definitions
 
 if TYPE_CHECKING:
+    from jupyflow.api.journal import Journal
     from jupyflow.api.retiring import Tenure
     from jupyflow.graph.graph import Graph
 
 graphs: "weakref.WeakSet[Graph]" = weakref.WeakSet()  # of all workflows
+journals: "weakref.WeakSet[Journal]" = weakref.WeakSet()
 # While a %%workflow cell builds a graph: what hears of all that its code does.
 listeners: "dict[Graph, Callable[[str, Any, Any], None]]" = {}
 _tenures: "weakref.WeakKeyDictionary[Graph, Tenure]" = weakref.WeakKeyDictionary()
@@ -51,8 +53,10 @@ class _Watcher:
             return  # one cell runs another, as %%capture does
         versions = {graph: (graph.version, graph.next_id) for graph in list(graphs)}
         self.local.running = Running(info, _key(info), versions)
-        for tenure in list(_tenures.values()):
-            tenure.begin(_key(info))
+        for graph, tenure in list(_tenures.items()):
+            old = tenure.begin(_key(info))
+            for journal in list(journals) if old else ():
+                journal.hand_over(graph, old)
 
     def end(self, result: Any) -> None:
         running = self.local.running
@@ -109,7 +113,7 @@ def plain_texts() -> list[str]:
 
 def _tenure(graph: "Graph") -> "Tenure | None":
     """Give the record of which cell made which node, if it is a plain cell that is at work."""
-    if running_cell() is None or graph.acting != "code" or graph not in graphs:
+    if running_cell() is None or graph.acting not in (None, "code") or graph not in graphs:
         return None
     if graph not in _tenures:
         from jupyflow.api.retiring import Tenure

@@ -1,7 +1,8 @@
 """The edits that were made in an editor, from then until a cell holds them."""
 
+import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -41,6 +42,7 @@ class Journal:
         self._proposals: dict[str, _Proposal] = {}
         self._saved = _Proposal(0, "", frozenset())
         graph.observe(self._hear)
+        cells.journals.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Journal, (Graph(),)
@@ -128,14 +130,33 @@ class Journal:
         edits = self.pending()
         with self._graph.step("Discard the edits", origin="discard"):
             _take_back(self._graph, edits)
-        self.forget()
+        self._forget({(edit.kind, edit.key) for edit in self._edits})
 
-    def forget(self) -> None:
-        """Let the edits that are in no cell go without a word when the cell next runs."""
+    def hand_over(self, graph: Graph, ids: Collection[int]) -> None:
+        """Print the edits to some nodes, which a plain cell is about to make anew."""
+        if graph is not self._graph:
+            return
+        edits = [edit for edit in self.pending() if edit.kind == "nodes"]
+        built_on = [
+            e for e in edits if e.before is ABSENT and any(w.node in ids for w in e.after.wires())
+        ]
+        lost = {(edit.kind, edit.key) for edit in edits if edit.key in ids}
+        if lost or built_on:
+            print(
+                "This cell makes nodes anew that were edited in the editor. To keep those edits, "
+                f"put these lines after the code that builds the workflow:\n\n{self.code()}",
+                file=sys.stderr,
+            )
+            self._forget(lost)
+
+    def _forget(self, keys: Collection[tuple[str, Any]]) -> None:
+        """Strike out the edits to some entries that are in no cell."""
         with self._lock:
             count, left_out = self._saved.count, self._saved.left_out
-            self._edits = [e for e in self._edits[:count] if (e.kind, e.key) not in left_out]
-            self._saved = _Proposal(len(self._edits), self._saved.plain, frozenset())
+            gone = left_out & {*keys}
+            saved = [edit for edit in self._edits[:count] if (edit.kind, edit.key) not in gone]
+            self._edits = saved + [e for e in self._edits[count:] if (e.kind, e.key) not in keys]
+            self._saved = _Proposal(len(saved), self._saved.plain, left_out - gone)
             self._proposals = {self._saved.plain: self._saved}
 
 

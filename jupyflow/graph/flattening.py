@@ -78,6 +78,8 @@ class _Flattening:
                     f"{node.name!r} is an input of the workflow, and has no rows of its own.\n"
                     "To give it some, use the workflow in another one: out.then(workflow)"
                 )
+            if node.ports is not None:  # its function may have been defined anew
+                node.ports.check(node.name, len(node.positional), node.kwargs)
             if lack := lack_of(node):
                 raise GraphError(lack)
         loading = Substitution(flat, (Deferred,), lambda deferred: deferred.load())
@@ -86,11 +88,10 @@ class _Flattening:
             flat.params[name] = loading.value(flat.params[name])
         for node in nodes:
             ready = loading.node(node)
-            if node.ports is not None:
-                if isinstance(node.ports.func, Deferred) and not node.options.bypass:
-                    ready = replace(ready, ports=Ports.of(node.ports.func.load()))
-                assert ready.ports is not None
-                ready.ports.check(node.name, len(ready.positional), ready.kwargs)
+            if node.ports and isinstance(node.ports.func, Deferred) and not node.options.bypass:
+                ports = Ports.of(node.ports.func.load())
+                ports.check(node.name, len(ready.positional), ready.kwargs)
+                ready = replace(ready, ports=ports)
             if ready is not node or node.id in self.unsettled:
                 ready = self.settle(flat, ready)
             flat.write("nodes", node.id, ready)
@@ -231,9 +232,9 @@ class _Level:
         box = self._own(original)
         box = box if self.box is None else self._within(box)
         assert box.ports is not None
+        box.ports.check(box.name, len(box.positional), box.kwargs)
         if lack := lack_of(box):
             raise GraphError(lack)
-        box.ports.check(box.name, len(box.positional), box.kwargs)
         if box.options.bypass:
             self.wires[box.id] = next(iter(box.inputs.values()))
             return

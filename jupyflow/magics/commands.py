@@ -249,7 +249,7 @@ def _users_traceback(shell: Any) -> Iterator[None]:
         if isinstance(error, JupyflowError):
             lines = error.with_traceback(start)._render_traceback_()
         elif isinstance(error, SyntaxError) and start is None:
-            lines = shell.SyntaxTB.structured_traceback(type(error), error, None)
+            raise error.with_traceback(None) from None  # IPython has its own way to show these
         elif start is not None:
             lines = shell.InteractiveTB.structured_traceback(
                 type(error), error, start.tb_next, tb_offset=0

@@ -10,8 +10,9 @@ import libcst as cst
 from jupyflow.api import building
 from jupyflow.api.record import Event
 from jupyflow.api.rewriting import slots, syntax
+from jupyflow.api.rewriting.agenda import Agenda
 from jupyflow.api.rewriting.draft import Draft, Misfit, Pairs, Scope
-from jupyflow.api.rewriting.survey import Survey, has_stars
+from jupyflow.api.rewriting.survey import has_stars
 from jupyflow.data.errors import GraphError
 from jupyflow.formats.python.calls import match_parts, option_parts
 from jupyflow.formats.python.naming import stem_of
@@ -25,18 +26,18 @@ _SETTINGS = {"match": match_parts, "options": option_parts}
 
 
 def edit_statements(draft: Draft, elsewhere: str) -> None:
-    plan = _Plan(draft, elsewhere)
+    agenda = Agenda(draft, elsewhere)
     for at, statement in enumerate(draft.record.statements):
         draft.at = at
-        if at in plan.statements and statement.is_simple:
-            _Statement(plan, at).write()
+        if at in agenda.statements and statement.is_simple:
+            _Statement(agenda, at).write()
         else:
             draft.keep(statement.text, statement.events)
         for name in statement.stores:
             wire = statement.wires.get(name)
-            is_gone = wire is None or wire.node in plan.removed
-            draft.bind(plan.variable(name, wire), None if is_gone else wire)
-    changed = draft.done | plan.patched
+            is_gone = wire is None or wire.node in agenda.removed
+            draft.bind(agenda.variable(name, wire), None if is_gone else wire)
+    changed = draft.done | agenda.patched
     try:
         for node in draft.state.nodes.values():
             if node.id in changed or any(wire.node in changed for wire in node.wires()):
@@ -45,82 +46,9 @@ def edit_statements(draft: Draft, elsewhere: str) -> None:
         raise Misfit from None
 
 
-class _Plan:
-    """What is to be done in place, and in which statements."""
-
-    def __init__(self, draft: Draft, elsewhere: str) -> None:
-        self.draft, self.survey = draft, Survey(draft.record)
-        self.removed: set[int] = set()
-        self.renamed: set[int] = set()
-        self.variables: dict[int, tuple[str | None, str]] = {}  # by node: its old one and its new
-        self.patched: set[int] = set()
-        self.statements: set[int] = set()
-        self.touched = draft.touched()
-        if draft.scope == Scope.NOTHING:
-            return
-        survey, before, target = self.survey, draft.record.graph, draft.target
-        draft.nameable |= {id_ for id_ in before.nodes if survey.is_nameable(id_)}
-        if draft.scope == Scope.ALL:
-            self.removed = {i for i in self.touched - target.nodes.keys() if survey.is_removable(i)}
-            draft.state.remove(*self.removed)
-            for id_ in sorted(self.touched & target.nodes.keys() & draft.nameable):
-                self._rename(before.nodes[id_], target.nodes[id_], elsewhere)
-        # A wire that is only cut at the end could close a cycle with one that is made in place.
-        self.may_wire = not any(map(self._is_cut_late, self.touched - self.removed))
-        for id_ in self.touched | draft.pinned.keys():
-            self.statements |= {at for at, _ in survey.links(id_)}
-        for id_ in self.removed | self.renamed:
-            self.statements |= survey.mentions(id_)
-        for at, statement in enumerate(draft.record.statements):
-            if any(map(self.is_outdated, statement.events)):
-                self.statements.add(at)
-
-    def _is_cut_late(self, id_: int) -> bool:
-        old, new = self.draft.record.graph.nodes[id_], self.draft.target.nodes.get(id_)
-        return self.survey.is_rewired(id_) and bool(
-            {*old.wires()} - {*(new.wires() if new else ())}
-        )
-
-    def is_outdated(self, event: Event) -> bool:
-        """Tell whether a call sets a param or an output that has been edited."""
-        if event.kind not in ("param", "output"):
-            return False
-        graphs = (self.draft.record.graph, self.draft.target)
-        old, new = (getattr(g, f"{event.kind}s").get(event.key, self) for g in graphs)
-        return not (old is new or same_value(old, new))
-
-    def _rename(self, old: Node, new: Node, elsewhere: str) -> None:
-        draft, survey = self.draft, self.survey
-        if old.name == new.name or not survey.is_found_plainly(old.id):
-            return
-        self.renamed.add(old.id)
-        draft.state.write("nodes", old.id, replace(draft.state.nodes[old.id], name=new.name))
-        made, _ = survey.links(old.id)[0]
-        reading = survey.reading(made)
-        small = reading.parsed.small
-        if any(event.kind == "named" for _, event in survey.links(old.id)):
-            return
-        if old.name in survey.holders[old.id] and survey.may_rename(old.name, elsewhere):
-            variable: str | None = old.name
-        elif isinstance(small, cst.Expr) and reading.id_of(small.value) == old.id:
-            link = reading.link(small.value)
-            if link is None or link.method in ("set", "unset", "redefine"):
-                return
-            variable = None
-        else:
-            return
-        if name := draft.variable_for(new):
-            self.variables[old.id] = (variable, name)
-
-    def variable(self, name: str, wire: Wire | None) -> str:
-        """Give what a variable is called now."""
-        old, new = self.variables.get(wire.node, (None, "")) if wire else (None, "")
-        return new if old == name else name
-
-
 class _Statement:
-    def __init__(self, plan: _Plan, at: int) -> None:
-        self.plan, self.draft, self.survey = plan, plan.draft, plan.survey
+    def __init__(self, agenda: Agenda, at: int) -> None:
+        self.agenda, self.draft, self.survey = agenda, agenda.draft, agenda.survey
         self.statement = self.draft.record.statements[at]
         self.reading = self.survey.reading(at)
         self.parsed = self.reading.parsed
@@ -130,7 +58,7 @@ class _Statement:
         start, text = draft.mark(), ""
         id_ = self.reading.id_of(value)
         with draft.statement() as events:
-            if id_ in self.plan.removed and parsed.is_droppable:
+            if id_ in self.agenda.removed and parsed.is_droppable:
                 self._drop([value])
             elif value is not None:
                 text = self._text(value, id_)
@@ -142,17 +70,17 @@ class _Statement:
         draft.keep(text, events)
 
     def _text(self, value: Any, id_: int | None) -> str:
-        plan, parsed, draft = self.plan, self.parsed, self.draft
+        agenda, parsed, draft = self.agenda, self.parsed, self.draft
         new = self.edited(value)
         if isinstance(parsed.small, cst.Expr) and self._is_idle(value, new):
             return ""
-        old, variable = plan.variables.get(-1 if id_ is None else id_, ("", None))
+        old, variable = agenda.variables.get(-1 if id_ is None else id_, ("", None))
         is_made = any(e.kind == "added" and e.key == id_ for e in self.statement.events)
         if old != (parsed.target and parsed.target.value) or (old is None and not is_made):
             variable = None
         for event in self.statement.events:
-            if event.kind == "bound" and event.key not in plan.removed:
-                draft.happen(replace(event, value=plan.variable(event.value, Wire(event.key))))
+            if event.kind == "bound" and event.key not in agenda.removed:
+                draft.happen(replace(event, value=agenda.variable(event.value, Wire(event.key))))
         if variable and old is None and id_ is not None:
             draft.happen(Event("bound", id_, variable))
             draft.bind(variable, Wire(id_))
@@ -173,17 +101,17 @@ class _Statement:
 
     def edited(self, node: Any) -> Any:
         """Give an expression as it should be, and note what it does."""
-        plan, draft, reading = self.plan, self.draft, self.reading
+        agenda, draft, reading = self.agenda, self.draft, self.reading
         if isinstance(node, syntax.CONDITIONAL):
             return node
-        if reading.id_of(node) in plan.removed:
+        if reading.id_of(node) in agenda.removed:
             self._drop([node])
             return syntax.expression(draft.reference(UNWIRED))
         if isinstance(node, cst.Name):
-            name = plan.variable(node.value, reading.variables.get(node.value))
+            name = agenda.variable(node.value, reading.variables.get(node.value))
             return node.with_changes(value=name)
         if (wire := reading.lookup(node)) is not None:
-            if wire.node in plan.renamed:
+            if wire.node in agenda.renamed:
                 return syntax.expression(draft.reference(wire))
             draft.happen(Event("found", wire.node, (syntax.constant_key(node), wire)))
             return node
@@ -208,7 +136,7 @@ class _Statement:
     def _survivors(self, node: Any) -> Iterator[Any]:
         """Give the parts of a dropped expression that make or change nodes which stay."""
         events = self.parsed.events.get(node, ())
-        if any(e.kind != "param" and e.key not in self.plan.removed for e in events):
+        if any(e.kind != "param" and e.key not in self.agenda.removed for e in events):
             yield node
         elif not isinstance(node, syntax.CONDITIONAL):
             for child in syntax.operands(node):
@@ -248,7 +176,7 @@ class _Statement:
     def _creation(self, call: Any, link: Event) -> Any:
         draft, id_ = self.draft, link.key
         new = None
-        if id_ in self.plan.touched and id_ in draft.target.nodes:
+        if id_ in self.agenda.touched and id_ in draft.target.nodes:
             new = self._rebuilt(call, link) if self.survey.is_plain(id_) else None
             new = new or self._patched(call, link)
         new = new or syntax.with_operands(call, self.edited)
@@ -309,14 +237,14 @@ class _Statement:
     def _can_say(self, values: Sequence[Any], unused: Iterable[Any] = ()) -> bool:
         """Tell whether values can be spelt here, once some expressions have lost their place."""
         draft = self.draft
-        if not self.plan.may_wire and any(wire_in(v) not in (None, UNWIRED) for v in values):
+        if not self.agenda.may_wire and any(wire_in(v) not in (None, UNWIRED) for v in values):
             return False
         within = {
             event.key
             for node in unused
             for part in _descendants(node)
             for event in self.parsed.events.get(part, ())
-            if event.kind == "added" and event.key not in self.plan.removed
+            if event.kind == "added" and event.key not in self.agenda.removed
         } - draft.made
         draft.made |= within
         try:
@@ -358,16 +286,11 @@ class _Statement:
         """Give a call with the keyword arguments changed in which it has the last word."""
         draft, survey, id_ = self.draft, self.survey, link.key
         links = survey.links(id_)
-        later = (
-            [
-                survey.call(at, e)
-                for at, e in links[[e for _, e in links].index(link) + 1 :]
-                if e.method
-            ]
-            if survey.is_visible(id_)
-            else None
-        )
-        if later is None or any(map(_overrides_any, later)):
+        after = links[[event is link for _, event in links].index(True) + 1 :]
+        if not all(event.method for _, event in after):
+            return None
+        later = [survey.call(at, event) for at, event in after]
+        if any(map(_overrides_any, later)):
             return None
         old, new = draft.state.nodes[id_], draft.target.nodes[id_]
         if (old.ports and old.ports.func) is not (new.ports and new.ports.func):
@@ -391,11 +314,11 @@ class _Statement:
             return part.with_changes(value=syntax.expression(draft.spelt(changes[name])))
 
         draft.state.write("nodes", id_, building.assigned(old, changes))
-        self.plan.patched.add(id_)
+        self.agenda.patched.add(id_)
         return syntax.with_operands(call, patch)
 
     def _set(self, call: Any, link: Event) -> Any:
-        is_due = link.key in self.plan.touched and link.key in self.draft.target.nodes
+        is_due = link.key in self.agenda.touched and link.key in self.draft.target.nodes
         new = self._patched(call, link) if is_due else None
         if new is None:
             return self._as_it_is(call)
@@ -407,7 +330,7 @@ class _Statement:
         draft, id_, method = self.draft, link.key, str(link.method)
         if id_ not in draft.state.nodes:
             return self._as_it_is(call)
-        is_named = id_ in self.plan.renamed or id_ in draft.pinned
+        is_named = id_ in self.agenda.renamed or id_ in draft.pinned
         if method == "named" and not is_named:
             return self._as_it_is(call)
         # The receiver may be the call that makes the node, which decides whether it is done.
@@ -436,7 +359,7 @@ class _Statement:
     def _param(self, call: Any, link: Event) -> Any:
         draft = self.draft
         default = draft.target.params.get(link.key, self)
-        is_due = self.plan.is_outdated(link) and default is not self
+        is_due = self.agenda.is_outdated(link) and default is not self
         last = call.args[-1]
         is_clear = len(call.args) == 2 and (not last.keyword or last.keyword.value == "default")
         if not (is_due and is_clear and self._can_say([default])) or last.star:
@@ -448,7 +371,7 @@ class _Statement:
 
     def _output(self, call: Any, _: Event) -> Any:
         events = self.parsed.events[call]
-        outdated = {e.key for e in events if e.kind == "output" and self.plan.is_outdated(e)}
+        outdated = {e.key for e in events if e.kind == "output" and self.agenda.is_outdated(e)}
         outdated &= {arg.keyword.value for arg in call.args if arg.keyword}
         gone = [arg for arg in call.args if arg.keyword and arg.keyword.value in outdated]
         self._drop(arg.value for arg in gone)
@@ -457,7 +380,8 @@ class _Statement:
         for event in events:
             if not (event.kind == "output" and event.key in outdated):
                 is_cut = (
-                    event.kind == "output" and getattr(event.value, "node", -1) in self.plan.removed
+                    event.kind == "output"
+                    and getattr(event.value, "node", -1) in self.agenda.removed
                 )
                 self.draft.happen(replace(event, value=None) if is_cut else event)
         return syntax.with_arguments(call, args, origins)
