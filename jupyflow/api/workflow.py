@@ -446,8 +446,7 @@ class Workflow:
         return outline_text(*graph_outline(self.name, self.graph))
 
     def _repr_html_(self) -> str:
-        from jupyflow.display.graphs import graph_outline
-        from jupyflow.display.outlines import outline_html
+        from jupyflow.display.graphs import graph_html
 
         cells.tidy(self.graph)
-        return outline_html(*graph_outline(self.name, self.graph))
+        return graph_html(self.name, self.graph)
