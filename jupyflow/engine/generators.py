@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import random
 import sys
 import threading
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from jupyflow.engine.threads import ByThread
+from jupyflow.graph.origins import is_user_module
 
 DRAWS = "draws from a global random generator that it did not seed"
 _MT19937_BYTES = 624 * 4 + 4  # its words and its position
@@ -48,13 +50,25 @@ _GLOBALS = (
 )
 
 
+def _load_watched(load: Callable[..., Any], name: str, *args: Any) -> Any:
+    watcher = _watchers.get()
+    if watcher is None or watcher.importing or name in sys.modules or is_user_module(name):
+        return load(name, *args)
+    with watcher.excusing():
+        return load(name, *args)
+
+
 @contextlib.contextmanager
 def _seeds_watched() -> Iterator[None]:
     for generator in _GLOBALS:
         generator.module.seed = generator.seed_watched
+    importer: Any = sys.modules["importlib._bootstrap"]
+    load = importer._find_and_load  # which every import of a new module goes through
+    importer._find_and_load = functools.partial(_load_watched, load)
     try:
         yield
     finally:
+        importer._find_and_load = load
         for generator in _GLOBALS:
             generator.module.seed = generator.seed
 
@@ -75,12 +89,26 @@ class Generators:
         spare_from_dask()
         self._marks = {generator: generator.mark() for generator in _GLOBALS}
         self._saved: dict[_Global, Any] = {}
+        self.importing = False
         self.drawing: set[int] = set()
         self.on_seed: Callable[[], None] = lambda: None
 
     def serving(self) -> contextlib.AbstractContextManager[None]:
         """Hear of this thread's seeds."""
         return _watchers.serving(self)
+
+    @contextlib.contextmanager
+    def excusing(self) -> Iterator[None]:
+        """Overlook what a package draws as it is imported, as scikit-learn's dependencies do."""
+        unseeded = [generator for generator in _GLOBALS if generator not in self._saved]
+        for generator in unseeded:
+            self._compare(generator)
+        self.importing = True
+        try:
+            yield
+        finally:
+            self.importing = False
+            self._marks.update({generator: generator.mark() for generator in unseeded})
 
     def seeding(self, generator: _Global) -> None:
         if generator not in self._saved:

@@ -1,12 +1,15 @@
 """A short look into an installed function: its own code and its helpers in the same package."""
 
+import dis
 import functools
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import resolve_name
 from sys import modules
 from types import FunctionType, ModuleType
 
+from jupyflow.data.errors import require
 from jupyflow.graph.bytecode import Use, scan
 from jupyflow.graph.landmarks import dotted_name, is_row, promises_row
 from jupyflow.graph.origins import home_of, package_of
@@ -55,6 +58,8 @@ def _glimpse(root: FunctionType, _code: object) -> Glimpse:
         for use in scan(func.__code__).uses:
             value, name = _resolve(use, func)
             returns_row |= is_row(name)
+            if value is require:
+                packages.update(_required_by(func, use))
             if type(value) in (bool, int, float, str, bytes, tuple, frozenset):
                 constants[f"{func.__qualname__} {use.name} {use.attributes}"] = value
             elif name:
@@ -64,6 +69,15 @@ def _glimpse(root: FunctionType, _code: object) -> Glimpse:
                 functions += [helper for helper in helpers if helper not in functions]
     used = frozenset(name for name in packages if name is not None)
     return Glimpse(tuple(functions), tuple(constants.items()), used, returns_row)
+
+
+def _required_by(func: FunctionType, use: Use) -> Iterator[str | None]:
+    """Find the packages that a function imports with `require("name", ...)`."""
+    called = (use.name, *use.attributes)[-1]
+    loads = (i for i in dis.get_instructions(func) if i.opname.startswith("LOAD"))
+    for callee, first in itertools.pairwise(loads):
+        if callee.argval == called and first.opname == "LOAD_CONST":
+            yield package_of(str(first.argval).partition(".")[0])
 
 
 def _resolve(use: Use, func: FunctionType) -> tuple[object, str]:

@@ -199,3 +199,16 @@ def test_reading_a_variable_leaves_a_node_in_the_workers(uncached, scheduler):
     gains = {"gain": np.arange(3)}
     out = uncached.values(range(9)).then(lambda _: (os.getpid(), gains["gain"].sum()))
     assert os.getpid() not in dict(out.run(scheduler).values)
+
+
+def test_what_a_package_draws_as_it_is_imported_is_not_the_steps(tmp_path, monkeypatch):
+    (folder := tmp_path / "site-packages").mkdir()
+    (folder / "draws_an_id.py").write_text("import random\nID = random.random()\n")
+    monkeypatch.syspath_prepend(folder)
+
+    def importing(n):
+        import draws_an_id
+
+        return n * bool(draws_an_id)
+
+    assert jf.Workflow().values([1]).then(importing).run("serial").report.why.iloc[1] == "first run"

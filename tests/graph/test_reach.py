@@ -318,3 +318,9 @@ def test_long_chains_and_cycles_are_walked_to_the_end():
     chain = "\n".join(f"f{n} = lambda: f{n + 1}()" for n in range(1500))
     found = reached(chain, "LOOP = [f0]; LOOP.append(LOOP); f1500 = lambda: LOOP; step = f0")
     assert names(found.variables) == {"global `LOOP`"}
+
+
+def test_a_package_that_a_library_node_requires_is_reached():
+    from jupyflow.nodes import image
+
+    assert {"tifffile", "imagecodecs"} <= reach(image.read).packages
