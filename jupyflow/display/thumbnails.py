@@ -50,7 +50,8 @@ def runs_in_time(dims: Sequence[Hashable]) -> bool:
 
 
 def _of_array(value: Any) -> str:
-    value, dims = as_array(value), ()
+    value = as_array(value)
+    dims: Sequence[Hashable] = ()
     if is_a(value, "xarray", "DataArray"):
         # Not `.data`, which would read a whole array that is still in its file.
         value, dims = value.variable._data, value.dims

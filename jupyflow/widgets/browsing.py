@@ -24,7 +24,7 @@ from jupyflow.planning.layout import Layout, is_among
 from jupyflow.planning.scene import Scene
 
 _EXPRESSION = re.compile(r"[<>(]|[=!]=|\b(?:and|or|not|in)\b")
-_COMPARISONS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt}
+_COMPARISONS: dict[type, Any] = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt}
 _COMPARISONS |= {ast.GtE: operator.ge, ast.Eq: operator.eq}
 _SAMPLE = 12  # the rows whose values tell what fields there are
 

@@ -288,15 +288,11 @@ def _nested(value: Any) -> Explorer | None:
     elif is_record(type(value)):
         fields = fields_of(value)
         names = Column.of([str(name) for name in fields])
-        annotations, values = (
-            Annotations(len(fields), {"field": names}, ("field",)),
-            [*fields.values()],
-        )
-    elif isinstance(value, list | tuple) or (
-        isinstance(value, np.ndarray) and 0 < value.size < 8 * (value.ndim == 1)
-    ):
+        annotations = Annotations(len(fields), {"field": names}, ("field",))
+        values = list(fields.values())
+    elif isinstance(value, list | tuple):
         places = Column.numbered(np.arange(len(value)))
-        annotations, values = Annotations(len(value), {"item": places}, ("item",)), list(value)
+        annotations, values = Annotations(len(value), {"item": places}, ("item",)), value
     else:
         return None
     explorer = Explorer()

@@ -1,7 +1,7 @@
 """One parameter of a form: its control, the ways to turn it into more, and why it was refused."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from html import escape
@@ -199,6 +199,29 @@ class Field(Box):
         else:
             values = [False, True] if self.setting.kind.is_switch else [plain]
             self.give(lambda: sweep(values), linked=False)
+
+
+class Fields(Box):
+    """Fields by name. Those that are still wanted stay as they are, with what is typed in them."""
+
+    def __init__(self) -> None:
+        super().__init__(classes="jf-column jf-fields")
+        self.named: dict[str, Field] = {}
+
+    def show(
+        self,
+        settings: Sequence[Setting],
+        values: Mapping[str, Any],
+        make: Callable[[Setting], Field],
+    ) -> None:
+        self.named = {s.name: self.named.get(s.name) or make(s) for s in settings}
+        for name, field in self.named.items():
+            field.show(values.get(name, UNSET))
+        self.hold(*self.named.values())
+
+    def clear(self) -> None:
+        self.named = {}
+        self.hold()
 
 
 class SweepLine(Line):

@@ -1,7 +1,5 @@
 """Forms: the arguments and options of a node, and the params of a workflow."""
 
-import threading
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,15 +12,16 @@ from jupyflow.api.settings import check_params
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.errors import GraphError
-from jupyflow.graph.arguments import UNWIRED, Param, Sweep, Wire, sweep
+from jupyflow.graph.arguments import Param, Sweep, Wire, sweep
 from jupyflow.graph.history import Change
 from jupyflow.graph.node import Node, Options
 from jupyflow.graph.substitution import params_in
 from jupyflow.widgets.controls import control_for
-from jupyflow.widgets.fields import Field, prose
+from jupyflow.widgets.fields import Field, Fields, prose
+from jupyflow.widgets.following import Following
 from jupyflow.widgets.kinds import ANYTHING, kind_of
 from jupyflow.widgets.pacing import Latest, overheard
-from jupyflow.widgets.panel import Box, Panel, Text, button, offer, sendable, showing
+from jupyflow.widgets.panel import Box, Text, button, offer, sendable, showing
 from jupyflow.widgets.preview import PatternLine
 from jupyflow.widgets.settings import (
     SETS,
@@ -41,74 +40,6 @@ if TYPE_CHECKING:
     from jupyflow.api.run import Run
 
 _NAMING = ("by", "over", "on", "names", "score")  # the settings of verbs that name annotations
-
-
-class Fields(Box):
-    """Fields by name. Those that are still wanted stay as they are, with what is typed in them."""
-
-    def __init__(self) -> None:
-        super().__init__(classes="jf-column jf-fields")
-        self.named: dict[str, Field] = {}
-
-    def show(
-        self,
-        settings: Sequence[Setting],
-        values: Mapping[str, Any],
-        make: Callable[[Setting], Field],
-    ) -> None:
-        self.named = {s.name: self.named.get(s.name) or make(s) for s in settings}
-        for name, field in self.named.items():
-            field.show(values.get(name, UNSET))
-        self.hold(*self.named.values())
-
-    def clear(self) -> None:
-        self.named = {}
-        self.hold()
-
-
-class Following(Panel):
-    """A panel about one node of a workflow, which follows every change of it."""
-
-    def __init__(self, flow: Workflow, children: Sequence[w.Widget]) -> None:
-        super().__init__(children)
-        self.flow, self._id = flow, None
-        self._lock = threading.RLock()
-        self._stop = flow.graph.observe(self._hear)
-
-    _id: int | None
-
-    @property
-    def node(self) -> Node | None:
-        return None if self._id is None else self.flow.graph.nodes.get(self._id)
-
-    @property
-    def out(self) -> Output:
-        return Output(self.flow, UNWIRED if self._id is None else Wire(self._id))
-
-    def show(self, node: int | None) -> None:
-        """Turn to the node with an id, or to none."""
-        with self._lock:
-            if node != self._id:
-                self._leave()
-            self._id = node
-            self._refresh()
-
-    def _hear(self, change: Change) -> None:
-        if any(edit.kind in ("nodes", "params") for edit in change.edits):
-            with self._lock:
-                self._refresh()
-
-    def _leave(self) -> None:
-        """Forget the node that was shown."""
-
-    def _refresh(self) -> None:
-        raise NotImplementedError
-
-    def close(self) -> None:
-        if self.comm is not None:
-            self._stop()
-            self._leave()
-        super().close()
 
 
 class NodeForm(Following):
@@ -254,7 +185,9 @@ class NodeForm(Following):
         self.adder.placeholder = (
             f"Name of {'another parameter' if open_ended else 'an annotation'} to add"
         )
-        for name, field in self.fields.named.items() if rows and node.ports is None else ():
+        if rows is None:
+            return
+        for name, field in self.fields.named.items():
             if name in _NAMING:
                 field.suggest(names)
             elif node.verb == "where" and name[0] == "#" and name[1:] in rows.columns:

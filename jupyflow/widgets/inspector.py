@@ -38,7 +38,11 @@ class Inspector(Panel):
         """Show a table, or its failed steps. Its labels lie over the images `beneath`."""
         with self._lock:
             self._table = table
-            counts = {"rows": len(table), "failures": len(table.errors), "logs": len(table.logs)}
+            counts = {
+                "rows": len(table),
+                "failures": sum(len(account.faults) for account in table.accounts),
+                "logs": sum(len(account.logs) for account in table.accounts),
+            }
             for name, tab in self.tabs.items():
                 tab.description = f"{name.title()} {counts[name]:,}"
                 showing(tab, counts[name] or name == "rows")
@@ -62,7 +66,14 @@ class Inspector(Panel):
             if name == "rows":
                 self.other.hold()
             else:
-                self.other.hold(Remarks(self._table.logs if name == "logs" else self._table.errors))
+                self.other.hold(Remarks(self._table.accounts, name == "failures"))
+
+    def _repr_mimebundle_(self, **settings: Any) -> dict[str, Any]:
+        """Give the plain table too, for whoever reads the notebook where widgets do not show."""
+        bundle: dict[str, Any] = super()._repr_mimebundle_(**settings)
+        if self._table is not None:
+            bundle["text/html"] = self._table._repr_html_()
+        return bundle
 
     def watch(self, run: "Run[Any]", out: "Output") -> None:
         """Show the newest items of a stream."""

@@ -50,7 +50,7 @@ class Kind:
     """The values that a parameter takes. With `anything`, a form can only ask for Python."""
 
     choices: tuple[Any, ...] = ()
-    number: type | None = None  # int or float
+    number: type[int] | type[float] | None = None
     bounds: tuple[Any, ...] = ()
     text: bool = False
     path: bool = False
@@ -289,7 +289,7 @@ def _added(kind: Kind, annotation: Any, bare: bool) -> Kind:
 
 def _plain_kind(kind: Kind, origin: Any, parts: tuple[Any, ...]) -> dict[str, Any]:
     if origin is typing.Literal or origin is bool or isinstance(origin, enum.EnumType):
-        given = (False, True) if origin is bool else parts or tuple(origin)
+        given = (False, True) if origin is bool else parts or tuple(typing.cast(Any, origin))
         new = (c for c in given if c is not None and not _is_among(c, kind.choices))
         return {"choices": (*kind.choices, *new), "optional": kind.optional or None in given}
     if origin in (int, float):

@@ -1,6 +1,6 @@
 """The input manager: which rows of a node's inputs pair up, and which are left over."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -18,8 +18,8 @@ from jupyflow.engine.accounts import Account
 from jupyflow.graph.node import Match, Node
 from jupyflow.planning.layout import FAILED, Layout
 from jupyflow.planning.steps import LeftOut
-from jupyflow.widgets.fields import Field
-from jupyflow.widgets.forms import Fields, Following
+from jupyflow.widgets.fields import Field, Fields
+from jupyflow.widgets.following import Following
 from jupyflow.widgets.grid import Pager
 from jupyflow.widgets.pacing import Latest, overheard
 from jupyflow.widgets.panel import Box, Text, button, marking, showing
@@ -108,10 +108,12 @@ class Pairing(Following):
             for name, wire in node.inputs.items()
             if wire in node.wires()
         }
-        plan = self.flow.plan(*names.values()) if names else None
-        return {name: plan and plan.account(source).layout for name, source in names.items()}
+        if not names:
+            return {}
+        plan = self.flow.plan(*names.values())
+        return {name: plan.account(source).layout for name, source in names.items()}
 
-    def _show_inputs(self, node: Node, layouts: dict[str, Layout | None]) -> None:
+    def _show_inputs(self, node: Node, layouts: Mapping[str, Layout | None]) -> None:
         known = {name: layout for name, layout in layouts.items() if layout is not None}
         counts = {name: f"{np.count_nonzero(known[name].state < FAILED):,}" for name in known}
         keys = {name: " ".join(f"#{key}" for key in known[name].keys) for name in known}

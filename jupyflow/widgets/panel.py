@@ -36,6 +36,8 @@ def _layout(sizes: Mapping[str, str]) -> w.Widget:
 class Box(w.Box):  # type: ignore[misc]
     """Widgets laid out by CSS classes. Closing it closes them, which ipywidgets leaves undone."""
 
+    children: tuple[Any, ...]
+
     def __init__(
         self, children: Sequence[w.Widget] = (), classes: str = "jf-column", **sizes: str
     ) -> None:
@@ -81,6 +83,9 @@ class Panel(Box):
     def __init__(self, children: Sequence[w.Widget]) -> None:
         style = w.HTML(_style(), _dom_classes=["jf-gone"])
         super().__init__([style, *children], "jf jf-panel jf-column mathjax_ignore")
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
 
 
 def discard(widget: w.Widget) -> None:

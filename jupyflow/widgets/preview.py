@@ -45,7 +45,9 @@ class PatternLine(Line):
         self._typed: str | None = None  # what has yet to count
         self._giving: int | None = None  # the thread that hands it on
         self.text.continuous_update = True
-        self.text.on_msg(lambda _, message, __: message.get("event") == "submit" and self.settle())
+        self.text.on_msg(
+            lambda _, message, __: self.settle() if message.get("event") == "submit" else None
+        )
 
     def _root(self) -> Path:
         return self._start() / Path(self._others()[0] or "").expanduser()

@@ -14,6 +14,7 @@ from jupyflow.widgets.traces import Chunk, Floats, Outline, levels_of, outline_o
 _WIDTH, _COLUMNS = 1000, 400  # the canvas's pixels, which the page stretches, and a trace's points
 _DENSITY = 2  # pixels of the canvas for one of the page, from top to bottom
 _LANES = 64  # channels at a time
+_FEW = 8
 _NAMED_MARKERS = 24
 _COLOURS = ("#3b8eea", "#1fa187")  # these show on a light page and on a dark one
 
@@ -89,13 +90,15 @@ class Scope(Box):
             if len(names) == 1:
                 self.scale.say(f"{middles[0] - half:.4g} to {middles[0] + half:.4g}{unit}")
             else:
-                self.scale.say(f"{len(whole.names):,} traces, {2 * half:.3g}{unit} apart")
+                self.scale.say(f"{len(whole.names):,} traces, {2 * half:,g}{unit} apart")
 
     def _half_lane(self, reaches: Floats) -> float:
         """Follow the signal's size, but in steps and late, so that the traces hold still."""
         needed = float(np.median(reaches[reaches > 0])) if reaches.any() else 0.0
-        if not self._automatic / 3 < needed <= self._automatic * 1.6:
-            self._automatic = rounded_up(0.75 * needed)
+        if len(reaches) > _FEW:
+            needed *= 0.7  # narrow lanes may overlap a little
+        if not self._automatic / 3.5 < needed <= self._automatic:
+            self._automatic = rounded_up(needed)
         return self._automatic / self.gain
 
     def _draw_traces(self, outline: Outline, middles: Floats, half: float) -> None:
@@ -104,8 +107,8 @@ class Scope(Box):
         centres = (np.arange(count)[:, None] + 0.5) * lane
 
         def heights(values: Floats) -> Floats:
-            offsets = np.nan_to_num((values - middles[:, None]) / half).clip(-4, 4)
-            return centres - offsets * lane / 2
+            offsets = np.nan_to_num((values - middles[:, None]) / half).clip(-1e3, 1e3)
+            return np.asarray(centres - offsets * lane / 2).clip(-20, easel.height + 20)
 
         top, bottom = heights(outline.high), heights(outline.low)
         thickness = np.isfinite(outline.high)

@@ -136,11 +136,11 @@ def outline_of(chunk: Chunk, start: float, stop: float, columns: int) -> Outline
 
 
 def levels_of(outline: Outline) -> tuple[Floats, Floats]:
-    """Give the middle of each channel, and how far most of it lies from there."""
+    """Give the middle of each channel, and how far it reaches from there."""
     low, high = (np.ma.masked_invalid(side) for side in (outline.low, outline.high))
     middles = ((low + high) / 2).mean(axis=1).filled(0)[:, None]
     reach = np.maximum(high - middles, middles - low).filled(0)
-    return middles[:, 0], np.percentile(reach, 99, axis=1)
+    return middles[:, 0], reach.max(axis=1)
 
 
 def rounded_up(number: float) -> float:

@@ -17,6 +17,7 @@ from jupyflow.widgets.scope import Scope
 from jupyflow.widgets.traces import Chunk, chunk_of
 
 _LONGEST = 20_000  # characters
+_SHORTEST = 8  # samples that are drawn; fewer are spelt out
 _FIGURE_HEIGHT = 380
 _SPANS = (1, 5, 10, 30, 60)  # seconds
 
@@ -26,7 +27,7 @@ def value_view(value: Any) -> w.Widget:
     chunk = chunk_of(value)
     if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biuf":
         chunk = Chunk(("",), np.arange(len(value), dtype=float), value[None] * 1.0, timed=False)
-    if chunk is not None and len(chunk.times) > 1:
+    if chunk is not None and len(chunk.times) >= _SHORTEST:
         return Recording(chunk)
     text = Text(classes="jf-value")
     if (figure := figure_of(value)) is not None:

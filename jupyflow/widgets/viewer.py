@@ -177,7 +177,8 @@ class Viewer(Box):
     def _load(self) -> None:
         places = {name: slider.value for name, slider in self.sliders.items()}
         self._planes = [
-            (p.image.plane(places), p.labels and p.labels.plane(places)) for p in self._pictures
+            (p.image.plane(places), p.labels.plane(places) if p.labels else None)
+            for p in self._pictures
         ]
         image = self._pictures[0].image
         for name, text in self._places.items():
@@ -271,9 +272,9 @@ class Viewer(Box):
         view, levels, mode, overlay = wanted
         for easel, (image, labels) in tiles:
             over = None if overlay == "No labels" else labels
-            layers = (None, image) if mode == "Labels" else (image, over)
+            under, over = (None, image) if mode == "Labels" else (image, over)
             size = easel.height, easel.width
-            pixels, corner = painted(*layers, view, size, levels, overlay == "Filled")
+            pixels, corner = painted(under, over, view, size, levels, overlay == "Filled")
             with easel.frame():
                 easel.put_pixels(pixels, *corner)
         self.problem.say("")
