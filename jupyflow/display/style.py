@@ -14,7 +14,7 @@ CSS = f"""
 --m:color-mix(in srgb,currentColor 64%,transparent);line-height:1.45;
 font-size:var(--jp-ui-font-size1,13px);font-family:var(--jp-ui-font-family,system-ui,sans-serif)}}
 .jf .jf-title{{margin:2px 0 4px}}
-.jf .jf-title b{{font-weight:600;margin-right:.6em}}
+.jf .jf-title b{{font-weight:600;margin-right:.3em}}
 .jf .jf-grid{{overflow-x:auto}}
 .jf.jf table{{border-collapse:collapse;border:0;margin:0;width:auto;table-layout:auto;
 color:inherit;font-size:inherit;font-variant-numeric:tabular-nums}}
@@ -50,7 +50,7 @@ white-space:pre;font-size:.92em;line-height:1.4}}
 
 def page(title: str, subtitle: str, body: str, footer: str = "") -> str:
     """Wrap a view's HTML body with its style, and with a title and a footer given as text."""
-    name = f"<b>{escape(title)}</b>" if title else ""
+    name = f"<b>{escape(title)}</b> " if title else ""
     rest = f"<small>{escape(subtitle)}</small>" if subtitle else ""
     head = f'<div class="jf-title">{name}{rest}</div>' if name or rest else ""
     foot = f'<div class="jf-foot">{escape(footer)}</div>' if footer else ""
