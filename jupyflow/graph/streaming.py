@@ -44,7 +44,8 @@ class Streaming:
             self.after_live.add(node.id)
         ports: tuple[str, ...] = ()
         if node.options.bypass or node.verb in _PASSING:
-            read = {n: w for n, w in read.items() if node.verb == "concat" or n == _first(node)}
+            every = node.verb == "concat" and not node.options.bypass
+            read = {n: w for n, w in read.items() if every or n == _first(node)}
             if not read:
                 return
             ports = node.ports.outputs if node.ports else ()

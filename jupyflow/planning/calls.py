@@ -25,11 +25,13 @@ from jupyflow.planning.sweeps import Entries, entries_of, multiplied
 from jupyflow.planning.zipping import Zipped, zip_groups
 
 
+def plan_bypass(scene: Scene, node: Node) -> Planned:
+    first = next(iter(node.inputs.values()))
+    return Planned(scene.layout(first), same_rows(first))
+
+
 def plan_call(scene: Scene, node: Node) -> Planned:
     wires = node.inputs
-    if node.options.bypass:
-        first = next(iter(wires.values()))
-        return Planned(scene.layout(first), same_rows(first))
     call = _Call(scene, node)
     if call.awaited:
         return call.waiting()

@@ -105,7 +105,9 @@ class Planner:
         parts: dict[Wire, Planned] = {}
         for node in self._planned:
             verb = _VERBS[node.verb]
-            if node.verb == "filter" and node.id in scene.streaming.kinds:
+            if node.options.bypass:
+                verb = calls.plan_bypass
+            elif node.verb == "filter" and node.id in scene.streaming.kinds:
                 verb = streaming.plan_items
             for port in (None, *self._ports.get(node.id, ())):
                 try:

@@ -172,7 +172,7 @@ def _plan_lists(scene: Scene, node: Node, port: str) -> Planned:
 def with_values(scene: Scene, node: Node) -> Node:
     """Give `group` and `top` lists in place of streams. Refuse a stream where no list would do."""
     streams = [wire for wire in node.wires() if wire in scene.streaming.wires]
-    if not streams:
+    if not streams or node.options.bypass:
         return node
     if node.verb in ("group", "top"):
         return replace(node, args=(listed(scene, streams[0]),))

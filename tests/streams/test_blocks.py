@@ -307,3 +307,23 @@ def test_prints_stay_with_their_block_and_row(uncached, scheduler, capfd):
 def test_a_plan_counts_pipelines_and_calls_nothing(uncached):
     steps = uncached.values([1, 2]).then(count).then(doubled).plan().steps
     assert steps == {"values": 2, "count": 2, "doubled": 2}
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda out: out.write("{index}.json"),
+        lambda out: out.where(index=0),
+        lambda out: out.filter(bool),
+        lambda out: out.group(),
+        lambda out: out.split("i"),
+        lambda out: out.take(1),
+        lambda out: out.flow.concat(out, out.flow.values([5])),
+    ],
+)
+def test_a_bypassed_verb_passes_rows_and_streams_on(uncached, add, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = uncached.values([0, 2])
+    for out, wanted in ((rows, ["0", "2"]), (rows.then(count), [[], ["0", "1"]])):
+        assert add(out).options(bypass=True).then(str).run().values == wanted
+    assert not any(tmp_path.iterdir())
