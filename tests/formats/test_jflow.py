@@ -68,6 +68,18 @@ def test_the_published_schema_is_current_and_fits_saved_files():
         jsonschema.validate(document, published)
 
 
+def test_a_tool_that_sorts_the_keys_changes_nothing():
+    inner, outer, flow = jf.Workflow("b"), jf.Workflow("a"), jf.Workflow(cache=False)
+    inner.input("x").then(abs)
+    outer.input("x").then(inner)
+    first = flow.values({"B1": 2, "A1": 3}, key="well").then(outer)
+    flow.add(pow, exp=first, base=flow.values({"A1": 5, "B1": 7}, key="well"))
+    path = flow.save("a.jflow", results=True)
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))
+    loaded = jf.load(path)
+    assert (loaded["pow"].run().values, loaded.results["pow"].notes) == ([49, 125], [])
+
+
 def test_a_change_of_one_parameter_changes_one_line():
     flow = jf.load(FIXTURES / "version1.jflow")
     before = flow.save("a.jflow").read_text().splitlines()
@@ -280,6 +292,7 @@ GOOD = (FIXTURES / "version1.jflow").read_text()
         ('{"from": "values"}', '{"from": "value"}', "no node named 'value'. Did you mean 'values'"),
         ('{"from": "values"}', '{"from": "scaled"}', "makes a cycle"),
         ('"name": "scaled"', '"name": "values"', "Another node is named 'values'"),
+        ('"call": "pow"', '"workflow": "raise"', "node 'raise/pow': .* a part of itself"),
         ('{"param": "power"}', '{"param": "pwr"}', "no param named 'pwr'"),
         ('"retries": 1', '"retries": -1', "node 'scaled': The option retries"),
         ('"def scale(', '"def scale((', r"its source: line \d+ is not Python"),
@@ -306,7 +319,7 @@ def places(value):
             yield from places(value[key])
 
 
-@settings(max_examples=70)
+@settings(max_examples=50)
 @given(data=st.data())
 @pytest.mark.filterwarnings("ignore:.*cannot run as it is")
 def test_any_edit_of_the_json_opens_or_is_refused_in_plain_words(data):

@@ -266,10 +266,13 @@ def test_a_file_that_changed_since_its_import_is_not_taken_for_the_function(note
     flow = notebook("from lab import f")
     helpers("# Only moved.\n\ndef f(x): return x + 2")
     assert "x + 2" in flow.to_code()
-    helpers("def f(x): return x  -  2")
+    del sys.modules["lab"]
+    helpers("def f(x): return x + 345")
+    flow = notebook("from lab import f")
+    helpers("def f(x): return x  -  345")
     linecache.checkcache()
     with pytest.warns(UserWarning, match="'f', as its file has changed"):
-        assert "x  -  2" not in flow.to_code()
+        assert "345" not in flow.to_code()
 
 
 def test_what_cannot_be_brought_is_named_and_stops_only_its_own_node(notebook):

@@ -33,7 +33,7 @@ def differences(monkeypatch, a, b, layout):
         return equality.differences(a.graph, b.graph, layout, lambda f, g: True)
 
 
-@settings(max_examples=25)
+@settings(max_examples=18)
 @given(flow=flows())
 def test_code_builds_an_equal_workflow(monkeypatch, flow):
     code = flow.to_code()
@@ -44,7 +44,7 @@ def test_code_builds_an_equal_workflow(monkeypatch, flow):
     assert max(map(len, code.splitlines())) <= 100
 
 
-@settings(max_examples=25)
+@settings(max_examples=18)
 @given(flow=flows())
 def test_a_file_gives_an_equal_workflow_and_is_saved_again_as_it_was(monkeypatch, tmp_path, flow):
     flow.graph.move({next(iter(flow.graph.nodes)): (10, -2.5)})

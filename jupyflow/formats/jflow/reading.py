@@ -84,7 +84,13 @@ class _File:
             raise _Placed(f"{self.path}, in {place}: {error}") from None
 
     def graph(self) -> Graph:
-        for key, workflow in self.file.workflows.items():
+        workflows = self.file.workflows
+
+        def used_by(key: str) -> list[str]:
+            return [str(n.workflow) for n in workflows[key].nodes if n.workflow in workflows]
+
+        for key in in_order(workflows, used_by):
+            workflow = workflows[key]
             with self.at(f"the workflow {key!r}"):
                 self.boxes[key] = Subworkflow(
                     workflow.name, _Level(self, workflow, f"{key}/").graph()
@@ -175,15 +181,21 @@ class _Level:
         if [entry.call, entry.verb, entry.workflow].count(None) != 2:
             raise GraphError('It should have one of "call", "verb" and "workflow".')
         args = tuple(map(self._value, entry.args))
-        kwargs = {name: self._value(value) for name, value in entry.kwargs.items()}
+        later = [name for name in dict.fromkeys(entry.order) if name in entry.kwargs]
+        names = [later.pop(0) if name in entry.order else name for name in entry.kwargs]
+        kwargs = {name: self._value(entry.kwargs[name]) for name in names}
         ports = None
         if entry.verb is not None:
             kwargs = _settings(entry.verb, len(args), kwargs)
         elif entry.call is not None:
             ports = self.file.ports(entry.call)
+        elif entry.workflow in self.file.boxes:
+            ports = Ports.of(self.file.boxes[entry.workflow])
         else:
-            ports = Ports.of(_chosen("workflow before it", entry.workflow, self.file.boxes))
-        match = vars(entry.match) if entry.match else {}
+            _chosen("workflow", entry.workflow, self.file.file.workflows)
+            raise GraphError(f"The workflow {entry.workflow!r} cannot be a part of itself.")
+        given = vars(entry.match) if entry.match else {}
+        match: Any = {name: tuple(v) if type(v) is list else v for name, v in given.items()}
         options = {name: self._value(value) for name, value in entry.options.items()}
         return Node(
             id_,
@@ -193,7 +205,7 @@ class _Level:
             args,
             kwargs,
             ports,
-            Match(**{name: tuple(v) if type(v) is list else v for name, v in match.items()}),
+            Match(**match),
             Options().changed(entry.name, options),
         )
 

@@ -42,6 +42,8 @@ class Node(Part):
     """A key of `workflows`."""
     args: list[Value] = []
     kwargs: dict[str, Value] = {}
+    order: list[str] = []
+    """The order of the wires and sweeps in `kwargs`, if they are not in that of their names."""
     match: Matching | None = None
     options: dict[str, Value] = {}
     position: Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)] | None = None
@@ -132,7 +134,7 @@ class File(Workflow):
     shared: dict[str, Value] = {}
     """Values that several nodes have in common. Nodes that share a sweep move in step."""
     workflows: dict[str, Workflow] = {}
-    """Sub-workflows, each after those that it uses."""
+    """Sub-workflows."""
     functions: dict[str, Function] = {}
     """By the `call` of a node."""
     source: list[str] = []

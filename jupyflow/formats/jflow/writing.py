@@ -47,8 +47,10 @@ def digest(document: dict[str, Any]) -> str:
         nodes = [{k: v for k, v in node.items() if k != "position"} for node in part["nodes"]]
         return [part.get("params", {}), nodes, part.get("outputs", {})]
 
-    graphs = [graph(part) for part in (document, *document.get("workflows", {}).values())]
-    text = json.dumps([graphs, document.get("shared", {}), document.get("source", [])])
+    graphs = graph(document), {k: graph(v) for k, v in document.get("workflows", {}).items()}
+    text = json.dumps(
+        [graphs, document.get("shared", {}), document.get("source", [])], sort_keys=True
+    )
     return xxhash.xxh3_128_hexdigest(text.encode())
 
 
@@ -110,6 +112,8 @@ class _Writer:
             what = {"verb": node.verb}
         names = {id(value): name for name, value in node.arguments.items()}
         kwargs = node.kwargs if node.ports else settings_of(node)
+        # The first input drives a match, and sweeps add their keys in turn.
+        ordered = [name for name, value in kwargs.items() if isinstance(value, Wire | Sweep)]
         position = self._graph.positions.get(node.id)
 
         def given(name: str, value: Any) -> Any:
@@ -118,6 +122,7 @@ class _Writer:
         rest = {
             "args": [given(names.get(id(value), "set"), value) for value in node.args],
             "kwargs": {name: given(name, value) for name, value in kwargs.items()},
+            "order": None if ordered == sorted(ordered) else ordered,
             "match": changed_fields(node.match),
             "options": {n: given(n, value) for n, value in changed_fields(node.options).items()},
             "first_name": None if node.first_name == node.name else node.first_name,
@@ -152,7 +157,8 @@ class _Writer:
         if kind in (list, tuple, dict) and (is_json or (depth < 4 and len(value) <= 1000)):
             if kind is not dict:
                 return each(value) if kind is list else {"tuple": each(value)}
-            if all(type(key) is str for key in value):
+            # Tools that format JSON may sort its keys, so any other order is kept as a list.
+            if all(type(key) is str for key in value) and list(value) == sorted(value):
                 return {"dict": dict(zip(value, each(value.values()), strict=True))}
             if all(map(_is_json, value)) or replacing(value, lambda _: None) is not value:
                 pairs = zip(each(value), each(value.values()), strict=True)

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+from typing import Any
 
 from jupyflow.formats.python.scopes import DEFINITIONS
 
@@ -30,7 +31,7 @@ class Draft:
         if not self._changes and self._name is None:
             return self.text
         spliced = self._spliced()
-        wanted = _Replacer(self._changes).visit(self.tree)
+        wanted: Any = _Replacer(self._changes).visit(self.tree)
         wanted.name = self._name or getattr(wanted, "name", None)
         # Before Python 3.12, the positions of what is inside an f-string may be off.
         with contextlib.suppress(SyntaxError, UnicodeDecodeError):

@@ -78,7 +78,9 @@ class _Page:
             self.lines.append(indent + before + flat + after)
         elif parts:
             begin = node.col_offset if start is None else start
-            inside = node.func.end_col_offset if isinstance(node, ast.Call) else node.col_offset
+            inside: Any = (
+                node.func.end_col_offset if isinstance(node, ast.Call) else node.col_offset
+            )
             opening = self.data.index(b"(", inside) if isinstance(node, ast.Call) else inside
             self.lines.append(indent + before + self.data[begin : opening + 1].decode())
             self._fill(node, parts, indent + _STEP)

@@ -12,6 +12,7 @@ from jupyflow.formats.python.calls import Calls, parts, role_in
 from jupyflow.formats.python.layout import WIDTH, laid_out, quoted
 from jupyflow.formats.python.naming import has_own_name, stem_of, wanted_names
 from jupyflow.formats.python.preamble import identifier, in_order
+from jupyflow.formats.python.sources import Unspellable
 from jupyflow.formats.python.values import Speller, joined
 from jupyflow.graph.arguments import Param, Sweep, Wire
 from jupyflow.graph.equality import is_seeded
@@ -96,7 +97,7 @@ class _Section:
         self._speller, self._graph, self._flow = speller, graph, flow
         self._nodes = in_flow(graph)
         self._texts: dict[int, str] = {}  # by node: its variable or, until it is used, its chain
-        self._calls = Calls(graph, speller, self._texts.__getitem__, flow)
+        self._calls = Calls(graph, speller, self._text_of, flow)
         self._lines: list[str] = []
         self._params: dict[str, str] = {}
         self._stems: set[str] = set()  # of variables; a second one is numbered
@@ -126,6 +127,11 @@ class _Section:
             outputs = joined((port, self._calls.wire(wire)) for port, wire in graph.outputs.items())
             self._lines.append(laid_out(f"{self._flow}.output({outputs})"))
         return "\n".join(self._lines)
+
+    def _text_of(self, node: int) -> str:
+        if node not in self._texts:
+            raise Unspellable("an output")
+        return self._texts[node]
 
     def _special(self, value: Any) -> str | None:
         return self._params.get(value.name) if isinstance(value, Param) else None

@@ -33,8 +33,8 @@ def address(value: Any) -> tuple[str, str] | None:
         value = getattr(value, "__wrapped__", value)
     owner = getattr(value, "__objclass__", value)
     home = home_of(owner)
-    names = [getattr(value, attribute, None) for attribute in ("__qualname__", "__name__", "_name")]
-    names = list(dict.fromkeys(name for name in names if isinstance(name, str)))
+    given = [getattr(value, attribute, None) for attribute in ("__qualname__", "__name__", "_name")]
+    names = list(dict.fromkeys(name for name in given if isinstance(name, str)))
     if not names or home is None:
         return None
     claimed = getattr(owner, "__module__", None)

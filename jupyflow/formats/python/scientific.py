@@ -86,6 +86,7 @@ def _array(speller: "Speller", array: np.ndarray) -> str:
 
 
 def _generator(speller: "Speller", value: Any) -> str:
+    state: Any
     if isinstance(value, random.Random):
         new, state = speller.call("random", "Random"), value.getstate()
     elif isinstance(value, np.random.RandomState):

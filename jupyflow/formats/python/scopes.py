@@ -8,6 +8,8 @@ from dataclasses import dataclass
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+# A node, the names that functions around it bind, those that a class does, and a `Use`'s two flags.
+_Entry = tuple[ast.AST, frozenset[str], frozenset[str], bool, bool]
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,11 @@ def outside(tree: ast.AST) -> Outside:
     ['K', 'f']
     """
     found = Outside([], [], set())
-    # Each entry: a node, the names that functions around it bind, those that a class body does.
-    stack: list[tuple[ast.AST, frozenset[str], frozenset[str], bool, bool]]
-    stack = [(tree, frozenset(), frozenset(), True, False)]
+    stack: list[_Entry] = [(tree, frozenset(), frozenset(), True, False)]
     while stack:
         node, closed, members, early, quoted = stack.pop()
         here: list[ast.AST] = []
-        inner = []
+        inner: list[_Entry] = []
         if isinstance(node, ast.Name | ast.Attribute) and (chain := chain_of(node)):
             use = Use(chain, early and not quoted, quoted)
             if use.name not in closed and use.name not in members:

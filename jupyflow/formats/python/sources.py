@@ -42,10 +42,10 @@ class Found:
         """Give it as a statement of its own, with its comments where they can be kept."""
         node, source = self.node, self.file.lines
         if isinstance(node, ast.Lambda):
-            line = source[node.lineno - 1].encode()
+            data = source[node.lineno - 1].encode()
             one = node.lineno == node.end_lineno
             return (
-                line[node.col_offset : node.end_col_offset].decode() if one else ast.unparse(node)
+                data[node.col_offset : node.end_col_offset].decode() if one else ast.unparse(node)
             )
         start = _first_line(node) if decorated else node.lineno
         lines = [line.rstrip("\r\n") for line in source[start - 1 : node.end_lineno]]
@@ -222,7 +222,9 @@ def _places_of(cls: type) -> Iterator[str]:
     if isinstance(file := getattr(sys.modules.get(cls.__module__), "__file__", None), str):
         yield file
     for name, entry in reversed(list(linecache.cache.items())):
-        if _is_cell(entry) and any(cls.__name__ in line and "class" in line for line in entry[-2]):
+        if _is_cell(entry) and any(
+            cls.__name__ in line and "class" in line for line in linecache.getlines(name)
+        ):
             yield name
 
 

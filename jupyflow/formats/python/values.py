@@ -83,7 +83,7 @@ class Speller:
         self.lacking: list[str] = []
         self.linker = Linker(self)
         self.user_code = Definitions(self)
-        self._held = {
+        self._held: dict[int, str] = {
             id(value): name
             for name, value in reversed(list((namespace or {}).items()))
             if is_name(name) and not name.startswith("_")
@@ -177,8 +177,9 @@ class Speller:
         """Spell a value, or raise `Unspellable`."""
         if (text := self._atom(value)) is not None:
             return text
-        is_special = self.special and isinstance(value, Wire | Wired | Param | Sweep | Subworkflow)
-        if text := (is_special and self.special and self.special(value)) or self.name_of(value):
+        is_special = isinstance(value, Wire | Wired | Param | Sweep | Subworkflow)
+        text = self.special(value) if is_special and self.special else None
+        if text := text or self.name_of(value):
             return text
         if id(value) in self._held and not _is_brief(value):
             return self._held[id(value)]
