@@ -41,6 +41,12 @@ class Destinations:
         paths = [each for path in self._paths.values() for each in _variants(path)]
         for path in self._paths.values():
             _check_room(path)
+        for node, written in _written(request):
+            if os.path.realpath(written) in map(os.path.realpath, paths):
+                raise InputError(
+                    f"--out would overwrite {written}, which {node!r} writes.\n"
+                    "Run it without --out, or choose another name."
+                )
         taken = [path for path in paths if _replaced(path).exists()]
         for source in (file, *_inputs(flow, request)) if taken else ():
             for path in taken:
@@ -122,6 +128,16 @@ def _is_lost(source: Path, path: Path) -> bool:
         return inside.parts[0] == INDEX or inside.parts[0].startswith("values-")
     except (OSError, ValueError):
         return False
+
+
+def _written(request: Request) -> Iterator[tuple[str, Path]]:
+    """Give each `write` of a run with its path, which is a file's if it has no field."""
+    params = {**request.graph.params, **request.params}
+    for node in request.graph.upstream(wire.node for wire in request.targets):
+        if node.verb == "write":
+            given = (node.kwargs["root"], node.kwargs["pattern"])
+            parts = (replacing(part, lambda param: params[param.name]) for part in given)
+            yield node.name, Path(*(os.path.expanduser(part) for part in parts if part))
 
 
 def _inputs(flow: Workflow, request: Request) -> Iterator[Path]:

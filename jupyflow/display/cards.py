@@ -117,7 +117,7 @@ class Card:
             top = (self.height - self._below if last else _HEAD) + _LINE / 2 - 3
             heights = in_head + [top + _LINE * i for i in range(len(labels))]
             return [(self.width * last, y) for y in heights[: len(labels)]]
-        shares, x, places = self._shares(side), 0.0, []
+        shares, x, places = self._shares(side), 0.0, list[Point]()
         spare = (self.width - sum(shares)) / max(1, len(shares))
         for share in shares:
             places.append((x + (share + spare) / 2, self.height * last))

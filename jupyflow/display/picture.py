@@ -15,7 +15,7 @@ from jupyflow.display.style import page
 from jupyflow.display.summaries import one_line, scrubbed
 from jupyflow.graph.graph import Graph
 
-_MARGIN = 10
+_MARGIN = 14
 _SMALLEST = 0.7  # the scale below which a wide picture scrolls instead
 _STROKES = {
     "rows": 'stroke-width="1.3"',
@@ -29,10 +29,11 @@ _ALONE = (
     '<rect class="jf-paper" width="100%" height="100%" rx="6"/>'
 )
 # An untrusted notebook loses its <svg> and <style> tags, and keeps images. So the drawing starts
-# hidden and an image of it shown, and this style, where it survives, swaps them.
+# hidden and an image of it shown, and this style swaps them where both tags survive.
 _SWAP = (
-    "<style>.jf .jf-drawn{display:block!important;overflow:auto;max-height:1100px}"
-    ".jf .jf-standby{display:none}.jf.jf .jf-drawn svg{display:block;height:auto;max-width:100%}"
+    "<style>.jf .jf-drawn:has(svg){display:block!important;overflow:auto;max-height:1100px}"
+    ".jf .jf-drawn:has(svg)+.jf-standby{display:none}"
+    ".jf.jf .jf-drawn svg{display:block;height:auto;max-width:100%}"
     ".jf .jf-paper{fill:var(--jp-layout-color0,var(--vscode-editor-background,none))}</style>"
 )
 
@@ -72,10 +73,8 @@ class Picture:
         paths = []
         for wire in self._wires:
             (x, y), (to_x, to_y) = self._ends(wire, corners)
-            bend = max(24, (to_x - x) / 2)
-            curve = f"M{x:.0f} {y:.0f}C{x + bend:.0f} {y:.0f} {to_x - bend:.0f} {to_y:.0f} "
             arrow = f"M{to_x:.0f} {to_y:.0f}l-6 -3.5v7z"
-            paths.append(_wire(f"{curve}{to_x - 6:.0f} {to_y:.0f}", arrow, wire["kind"]))
+            paths.append(_wire(_rightwards(x, y, to_x - 6, to_y), arrow, wire["kind"]))
         return list(corners.values()), paths
 
     def _in_layers(self) -> tuple[list[Point], list[str]]:
@@ -118,7 +117,7 @@ class Picture:
         source = f"data:image/svg+xml;base64,{b64encode(self.svg().encode()).decode()}"
         parts = [
             _SWAP,
-            f'<div class="jf-drawn" style="display:none">{self.svg(alone=False)}</div>',
+            f'<div class="jf-drawn" hidden style="display:none">{self.svg(alone=False)}</div>',
             f'<div class="jf-standby"><img alt="{alt}" src="{source}"></div>',
         ] * bool(boxes)
         missing = [p for box in boxes if (p := box["problem"]) and not p.startswith("needs")]
@@ -126,7 +125,7 @@ class Picture:
             parts.append(f'<div class="jf-box jf-problem">{escape(scrubbed(text))}</div>')
         for note in list(graph.notes.values())[:20]:
             parts.append(f'<div class="jf-note">{escape(note.text[:2000])}</div>')
-        return page(self._name, counted(len(boxes), "node"), "".join(parts), self._legend())
+        return page(self._name, f" {counted(len(boxes), 'node')}", "".join(parts), self._legend())
 
     def _legend(self) -> str:
         cards, graph = self._cards.values(), self._graph
@@ -144,6 +143,15 @@ def _is_placed(graph: Graph) -> bool:
     if not graph.nodes or not graph.nodes.keys() <= graph.positions.keys():
         return False
     return all(math.isfinite(length) for place in graph.positions.values() for length in place)
+
+
+def _rightwards(x: float, y: float, to_x: float, to_y: float) -> str:
+    drop, way = to_y - y, to_x - x
+    if way >= 0:
+        bend = max(18, way / 2)
+        return f"M{x:.0f} {y:.0f}c{bend:.0f} 0 {way - bend:.0f} {drop:.0f} {way:.0f} {drop:.0f}"
+    half = f"{drop / 2:.0f}"  # it turns back between the two boxes
+    return f"M{x:.0f} {y:.0f}c14 0 14 {half} 0 {half}h{way:.0f}c-8 0 -8 {half} 0 {half}"
 
 
 def _downwards(points: Sequence[Point]) -> str:

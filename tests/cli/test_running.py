@@ -186,6 +186,13 @@ def test_out_spares_files_that_a_pattern_finds_and_a_table_that_is_loaded(call, 
         assert "would overwrite" in call("run", "w.jflow", node, "--out", out).stderr
 
 
+def test_out_spares_a_file_that_the_workflow_writes(call):
+    flow = jf.Workflow()
+    flow.table([{"a": 1}]).group().then(list).write(flow.param("sheet", "cells.csv"), root="out")
+    result = call("run", flow.save("w.jflow"), "--out", "./out/cells.csv")
+    assert result.exit_code == 1 and "which 'write' writes" in result.stderr
+
+
 def test_a_cluster_is_given_by_its_address_and_stays_up(call, clusters):
     client, flow = clusters("processes"), jf.Workflow(cache=False)
     flow.values(range(4)).then(process)
