@@ -11,9 +11,11 @@ from jupyflow.data.annotations import bare
 from jupyflow.data.errors import GraphError, listing, suggestion
 from jupyflow.graph.arguments import UNWIRED, Expr, Param, Sweep, Wire, Wired, replacing
 from jupyflow.graph.graph import Graph
+from jupyflow.graph.history import ABSENT
 from jupyflow.graph.nesting import Subworkflow
-from jupyflow.graph.node import Node
+from jupyflow.graph.node import Match, Node
 from jupyflow.graph.ports import Ports, name_of
+from jupyflow.graph.substitution import params_in
 from jupyflow.graph.verbs import DEFAULTS
 from jupyflow.planning.sweeps import check_set
 
@@ -118,9 +120,20 @@ def redefine(
             return used if used.node != node.id or stays else UNWIRED
 
         graph.rewire(cut)
+        node = replace(node, match=Match()) if isinstance(ports.func, Subworkflow) else node
         return trimmed(settled(graph, replace(node, args=args, kwargs=kwargs, ports=ports)))
 
     change(graph, wire, swap)
+
+
+def remove_param(graph: Graph, name: str) -> None:
+    """Remove a param, if its default can stand wherever it does."""
+    users = [node.id for node in graph.nodes.values() if name in params_in(node)]
+    with graph.step(f"Remove {name}"):
+        graph.remove_param(name)
+        for id_ in users:
+            put(graph, settled(graph, graph.nodes[id_]))
+        cells.note(graph, "param", name, ABSENT)
 
 
 def _comes_next(ports: Ports, count: int, name: str) -> bool:
@@ -157,7 +170,8 @@ def _call_without(node: Node, ports: Ports, names: Collection[str]) -> Node:
     names = [name for name in names if name not in required]
     arguments = node.arguments | dict.fromkeys(required, UNWIRED)
     given = list(arguments.items())[: len(node.positional)]
-    args, moved = [], {}
+    args: list[Any] = []
+    moved = {}
     for at, (name, value) in enumerate(given):
         later = [other for other, _ in given[at + 1 :] if other not in names]
         if name not in names:

@@ -105,6 +105,11 @@ def cell_texts() -> list[str]:
     return list(_watcher.definitions.texts()) if _watcher else []
 
 
+def former_definitions() -> dict[str, list[Any]]:
+    """Give, by variable, the functions that their own cells have since defined anew."""
+    return dict(_watcher.definitions.former) if _watcher else {}
+
+
 def plain_texts() -> list[str]:
     """Give the texts of the cells that have run, other than those with %%workflow."""
     texts = _watcher.definitions.history if _watcher else []

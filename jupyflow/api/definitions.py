@@ -29,6 +29,7 @@ class Definitions:
             for name, value in self._known.items()
             if (text := next((t for t in reversed(self.history) if _defines(t, name)), None))
         }
+        self.former: dict[str, list[Any]] = {}  # by variable: the functions that it has replaced
         self._by_cell: dict[Hashable, dict[str, Any]] = {}
 
     def _current(self) -> dict[str, Any]:
@@ -52,6 +53,8 @@ class Definitions:
                 own[name] = early.value
             if own.get(name, value) is not value:
                 replaced.append((own[name], value))
+                if callable(value):
+                    self.former.setdefault(name, []).append(own[name])
             own[name] = value
         return again, replaced
 

@@ -45,7 +45,7 @@ class Journal:
         cells.journals.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Journal, (Graph(),)
+        return Journal, (self._graph,)
 
     def _hear(self, change: Change) -> None:
         if change.origin != "editor":
@@ -162,7 +162,7 @@ class Journal:
 
 def _edited(built: Graph, edits: Iterable[Edit]) -> tuple[Graph, set[tuple[str, Any]]]:
     """Make edits to what a cell built. Give that, and the entries that belong to other cells."""
-    graph, left_out = built.snapshot(), set()
+    graph, left_out = built.snapshot(), set[tuple[str, Any]]()
     with graph.step(undoable=False):
         for edit in edits:
             now = getattr(graph, edit.kind).get(edit.key, ABSENT)

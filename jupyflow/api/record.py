@@ -79,7 +79,7 @@ class Statement:
         return dict(pair for tree in self.trees for pair in _stores(tree, True))
 
 
-def end_of(node: ast.expr) -> tuple[int, int]:
+def end_of(node: Any) -> tuple[int, int]:
     return node.end_lineno or 0, node.end_col_offset or 0
 
 

@@ -46,7 +46,7 @@ class _Functions:
 
     def __init__(self, pairs: Sequence[tuple[Any, Any]]) -> None:
         self.new = {id(old): new for old, new in pairs}
-        self._kinds = (functools.partial, *{type(old) for old, _ in pairs})
+        self._kinds: tuple[type, ...] = (functools.partial, *{type(old) for old, _ in pairs})
         self._boxes: dict[Subworkflow, Subworkflow] = {}
 
     def update(self, graph: Graph) -> None:

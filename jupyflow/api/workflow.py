@@ -22,7 +22,6 @@ from jupyflow.engine.execution import Execution, Request
 from jupyflow.graph.arguments import UNWIRED, Param, Wire
 from jupyflow.graph.flattening import flattened
 from jupyflow.graph.graph import Graph
-from jupyflow.graph.history import ABSENT
 from jupyflow.graph.node_files import reload_listeners
 
 reload_listeners.append(lambda replaced: update_functions(replaced, list(cells.graphs)))
@@ -225,8 +224,7 @@ class Workflow:
             for node in nodes:
                 cells.note(self.graph, "removed", node.id)
             for name in self.graph.params.keys() & params:
-                self.graph.remove_param(name)
-                cells.note(self.graph, "param", name, ABSENT)
+                building.remove_param(self.graph, name)
 
     def undo(self) -> None:
         """Take back the last change, if there is one. The last 1,000 are kept.

@@ -37,7 +37,7 @@ def same_value(a: Any, b: Any) -> bool:
 
 def is_seeded(graph: Graph, node: Node) -> bool:
     """Tell whether a node's results may depend on its first name, through random numbers."""
-    found = []
+    found: list[Any] = []
 
     def look(value: Any) -> Any:
         if isinstance(value, Param):

@@ -119,7 +119,7 @@ class _Level:
     def folder_of(self, value: Any) -> Path | None:
         """Tell where an argument's relative paths start: where it was typed."""
         if isinstance(value, Param) and value.name in self.given:
-            return self.above and self.above.folder_of(self.typed.get(value.name))
+            return self.above.folder_of(self.typed.get(value.name)) if self.above else None
         return None if self.folder == Path.cwd() else self.folder
 
     def _stand_in(self, value: Wire | Param) -> Any:

@@ -21,6 +21,7 @@ from jupyflow.graph.node import Node, Note
 from jupyflow.graph.substitution import Substitution
 
 _KINDS: tuple[Kind, ...] = ("nodes", "params", "outputs", "positions", "notes")
+_LIVE = ("history", "locate", "acting", "_observers", "_lock", "_edits")  # what a copy lacks
 
 
 class Graph:
@@ -40,9 +41,6 @@ class Graph:
         self.version = 0
         self._ids: dict[str, int] = {}
         self._names, self._first_names = Names(), Names()
-        self._start_editing()
-
-    def _start_editing(self) -> None:
         self.history = History()
         self._observers: list[Callable[[Change], object]] = []
         self._lock = RLock()  # an editor's messages may come while a cell runs
@@ -51,12 +49,8 @@ class Graph:
         self._thread = 0  # that it is on
         self._disordered = False
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("history", "_observers", "_lock")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._start_editing()
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (), {name: value for name, value in vars(self).items() if name not in _LIVE}
 
     def snapshot(self) -> "Graph":
         """Copy the graph as it is between steps, without its history and observers."""

@@ -63,7 +63,7 @@ class Subworkflow(Box):
 
     def is_current(self) -> bool:
         origin = self.origin()
-        return origin is not None and origin.version == self._version
+        return origin is not None and origin.version == self._version and origin.acting is None
 
     def _signature(self) -> Signature:
         if both := [name for name in self.inputs if name in self.graph.params]:

@@ -115,7 +115,8 @@ class Node:
     @property
     def inner(self) -> "Subworkflow | None":
         """The workflow that it stands for, if it is the box of one."""
-        return self.ports.func if self.ports and isinstance(self.ports.func, Box) else None  # type: ignore[return-value]
+        func: Any = self.ports and self.ports.func
+        return func if isinstance(func, Box) else None  # type: ignore[return-value]
 
     @property
     def sets(self) -> list[Sweep]:

@@ -5,6 +5,7 @@ import contextlib
 import re
 import shlex
 from collections.abc import Iterator
+from linecache import getlines
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -48,7 +49,7 @@ def _variable(name: str) -> str:
 
 
 def _cell_parser() -> _Parser:
-    parser = _Parser(prog="%%%%workflow")
+    parser = _Parser(prog="%%workflow")
     parser.add_argument("name", type=_variable)
     for flag in ("--run", "--edit"):
         parser.add_argument(flag, action="store_true")
@@ -59,8 +60,8 @@ def _cell_parser() -> _Parser:
 
 
 def _line_parser() -> _Parser:
-    parser = _Parser(prog="%%workflow")
-    commands = parser.add_subparsers(dest="command", prog="%%workflow")
+    parser = _Parser(prog="%workflow")
+    commands = parser.add_subparsers(dest="command", prog="%workflow")
     commands.add_parser("list")
     commands.add_parser("show").add_argument("name")
     run = commands.add_parser("run")
@@ -80,7 +81,7 @@ def _line_parser() -> _Parser:
 class WorkflowMagics(Magics):
     shell: Any
 
-    @cell_magic("workflow")  # type: ignore[untyped-decorator]
+    @cell_magic("workflow")  # type: ignore[arg-type]
     def build(self, line: str, cell: str) -> Any:
         """Build a workflow: `%%workflow NAME [--run] [--edit] [--apply | --discard]`.
 
@@ -92,8 +93,15 @@ class WorkflowMagics(Magics):
         --apply    Write the editor's pending edits into this cell, and run that.
         --discard  Let the editor's pending edits go.
         """
+        try:
+            return self._build(_cell_parser().read(line), line, cell)
+        except SyntaxError as error:  # IPython would list every frame above the line
+            is_the_cells = error.filename and "#%workflow" in "".join(getlines(error.filename))
+            raise error.with_traceback(None if is_the_cells else error.__traceback__) from None
+
+    def _build(self, given: argparse.Namespace, line: str, cell: str) -> Any:
         __tracebackhide__ = True
-        given, namespace = _cell_parser().read(line), self.shell.user_ns
+        namespace = self.shell.user_ns
         known = namespace.get(given.name)
         flow = known if isinstance(known, Workflow) else Workflow(given.name)
         header, body, cell_id = _this_cell(line, cell)
@@ -130,7 +138,7 @@ class WorkflowMagics(Magics):
         self.shell.set_next_input(text, replace=True)
         return _split(text)
 
-    @line_magic("workflow")  # type: ignore[untyped-decorator]
+    @line_magic("workflow")  # type: ignore[arg-type]
     def command(self, line: str) -> Any:
         """Work with this kernel's workflows.
 
@@ -193,10 +201,14 @@ class WorkflowMagics(Magics):
 
 
 def _run(flow: Workflow, nodes: list[str]) -> Any:
-    *first, last = [*flow.run(*nodes).values()] or [None]
-    for table in first:
+    """Give the one table of a run, or show each of several under its name."""
+    tables = flow.run(*nodes)
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    for name, table in tables.items():
+        print(name)
         display(table)
-    return last
+    return None
 
 
 def _split(text: str) -> tuple[str, str]:
@@ -209,7 +221,7 @@ def _split(text: str) -> tuple[str, str]:
 def _this_cell(line: str, cell: str) -> tuple[str, str, str | None]:
     """Give the cell byte for byte, which IPython's arguments are not, and its id."""
     running = cells.running_cell()
-    info = running and running.info
+    info = running.info if running else None
     if info is not None:
         header, body = _split(info.raw_cell)
         if header.lstrip().startswith("%%workflow") and body.split() == cell.split():
@@ -248,8 +260,6 @@ def _users_traceback(shell: Any) -> Iterator[None]:
             entry = entry.tb_next
         if isinstance(error, JupyflowError):
             lines = error.with_traceback(start)._render_traceback_()
-        elif isinstance(error, SyntaxError) and start is None:
-            raise error.with_traceback(None) from None  # IPython has its own way to show these
         elif start is not None:
             lines = shell.InteractiveTB.structured_traceback(
                 type(error), error, start.tb_next, tb_offset=0

@@ -99,19 +99,21 @@ class Execution:
         self._heard = []
         if not heard:
             return
-        calls = {end_of(call): at for at, call in enumerate(statement.calls)}
+        calls = {call: at for at, call in enumerate(statement.calls)}
         parts = [part for tree in statement.trees for part in ast.walk(tree)]
-        lookups = {end_of(part): part for part in parts if _is_lookup(part)}
+        sites: dict[Any, Any] = {
+            end_of(site): site for site in [*calls, *filter(_is_lookup, parts)]
+        }
         counts = Counter(end for event, end, _ in heard if event.kind not in ("found", "output"))
         events = []
         for event, end, is_direct in heard:
-            site = lookups.get(end) or (statement.calls[calls[end]] if end in calls else None)  # type: ignore[arg-type,index]
+            site = sites.get(end)
             if site is None or site in statement.conditional:
                 statement.opaque = True
             elif isinstance(site, ast.Call):
                 method = getattr(site.func, "attr", None)
                 is_own = is_direct and counts[end] < 2 and method in self._methods(event)
-                event = replace(event, call=calls[end_of(site)], method=method if is_own else None)
+                event = replace(event, call=calls[site], method=method if is_own else None)
             else:
                 event = replace(event, method="[]")
             events.append(event)

@@ -1,6 +1,7 @@
 """Building a workflow anew from its cell, as one change that keeps what is the same."""
 
-from collections.abc import Collection, Sequence
+import contextlib
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from jupyflow.graph.substitution import params_in
 from jupyflow.magics.execution import Execution, renumbered
 
 
-def pending_error(flow: Workflow, code: str) -> GraphError:
+def _pending_error(flow: Workflow, code: str) -> GraphError:
     lines = "".join(f"    {line}\n" for line in code.splitlines())
     return GraphError(
         f"{flow.name!r} was changed in its editor, and this cell does not hold those edits:\n\n"
@@ -33,44 +34,42 @@ def rebuild(
 
     `unsaved` says what becomes of edits that the cell does not hold: "ask", "keep" or "drop".
     """
-    __tracebackhide__ = True
     graph, journal, namespace = flow.graph, flow.journal, shell.user_ns
-    journal.written(header + body)
-    pending = [] if unsaved == "drop" else journal.pending()
-    guests = cells.made_by_plain_cells(graph) if journal.cell else set()
-    # Another cell's nodes outlast this one, and so do the editor's nodes that hang on them.
-    hanging = [e.key for e in pending if e.kind == "nodes" and e.before is ABSENT]
-    guests |= {
-        id_
-        for id_ in graph.nodes.keys() & hanging
-        if guests and any(node.id in guests for node in graph.upstream([id_]))
-    }
-    at_stake = [edit for edit in pending if edit.kind != "nodes" or edit.key not in guests]
-    code = journal.code() if at_stake and unsaved == "ask" else ""
-    if code and journal.knows(header + body):
-        raise pending_error(flow, code)
     execution = Execution(shell, graph, header, body)
     stored = {name for statement in execution.statements for name in statement.stores}
-    variables = {name: namespace[name] for name in stored & namespace.keys()}
-    before = graph.snapshot()
-    try:
-        with graph.step(f"Run the cell of {flow.name}", origin="cell"):
-            for kind in ("nodes", "params", "outputs"):
-                for key in list(getattr(graph, kind)):
-                    graph.write(kind, key, ABSENT)
-            value = execution.run()
-            if code and not holds(graph, before, at_stake):
-                raise pending_error(flow, code)
-            renumbered(execution.statements, _take_old_ids(graph, before, guests))
-            built = graph.snapshot()
-            kept = [edit for edit in pending if unsaved == "keep" or edit not in at_stake]
-            _bring_back(graph, before, guests, kept)
-    except BaseException:
-        _restore(namespace, stored, variables, graph)
-        raise
-    journal.restart(Record(cell_id, header, execution.statements, built, graph, namespace), kept)
-    cells.disown(graph, guests)
+    # The step holds back an editor's edits until the journal has begun again.
+    with graph.step(f"Run the cell of {flow.name}", "cell"), _restoring(namespace, stored, graph):
+        journal.written(header + body)
+        pending = [] if unsaved == "drop" else journal.pending()
+        guests = _guests(graph, pending) if journal.cell else set()
+        at_stake = [edit for edit in pending if edit.kind != "nodes" or edit.key not in guests]
+        code = journal.code() if at_stake and unsaved == "ask" else ""
+        if code and journal.knows(header + body):
+            raise _pending_error(flow, code)
+        before = graph.snapshot()
+        for kind in ("nodes", "params", "outputs"):
+            for key in list(getattr(graph, kind)):
+                graph.write(kind, key, ABSENT)
+        value = execution.run()
+        if code and not holds(graph, before, at_stake):
+            raise _pending_error(flow, code)
+        renumbered(execution.statements, _take_old_ids(graph, before, guests))
+        record = Record(cell_id, header, execution.statements, graph.snapshot(), graph, namespace)
+        kept = [edit for edit in pending if unsaved == "keep" or edit.key in guests]
+        _bring_back(graph, before, guests, kept)
+        journal.restart(record, kept)
+        cells.disown(graph, guests)
     return value
+
+
+def _guests(graph: Graph, pending: Sequence[Edit]) -> set[int]:
+    """Give the nodes that outlast the cell: other cells', and the editor's that hang on those."""
+    guests = cells.made_by_plain_cells(graph)
+    added = {edit.key for edit in pending if edit.kind == "nodes" and edit.before is ABSENT}
+    for node in graph.upstream(added & graph.nodes.keys()):
+        if node.id in added and any(wire.node in guests for wire in node.wires()):
+            guests.add(node.id)
+    return guests
 
 
 def _take_old_ids(graph: Graph, before: Graph, guests: Collection[int]) -> dict[int, int]:
@@ -111,13 +110,17 @@ def _bring_back(graph: Graph, before: Graph, guests: Collection[int], kept: Sequ
         graph.write("positions", id_, ABSENT)
 
 
-def _restore(
-    namespace: dict[str, Any], stored: Collection[str], variables: dict[str, Any], graph: Graph
-) -> None:
-    """Give variables the outputs that they held, in place of those of nodes that never came."""
-    for name in stored:
-        value = namespace.get(name)
-        if type(value) in (Output, Param) and value.graph is graph:  # type: ignore[union-attr]
-            del namespace[name]
-            if name in variables:
-                namespace[name] = variables[name]
+@contextlib.contextmanager
+def _restoring(namespace: dict[str, Any], stored: set[str], graph: Graph) -> Iterator[None]:
+    """After a failure, give variables what they held in place of nodes that never came."""
+    before = {name: namespace[name] for name in stored & namespace.keys()}
+    try:
+        yield
+    except BaseException:
+        for name in stored:
+            value: Any = namespace.get(name)
+            if type(value) in (Output, Param) and value.graph is graph:
+                del namespace[name]
+                if name in before:
+                    namespace[name] = before[name]
+        raise

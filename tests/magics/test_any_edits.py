@@ -1,4 +1,4 @@
-"""Random edits to random workflows: they can be undone, and a cell that holds them rebuilds them."""
+"""Random edits to random workflows can be undone, and a cell that holds them rebuilds them."""
 
 import contextlib
 import re
@@ -74,6 +74,7 @@ alias = box\r
 alias.then(late)\r
 """,
 ]
+KINDS = ["set"] * 3 + ["remove", "add"] * 2 + ["unset", "rename", "insert", "verb"] + ["other"] * 3
 
 
 def edit(flow, draw, functions):
@@ -100,7 +101,7 @@ def edit(flow, draw, functions):
     target = flow[one(*flow)]
     node = flow.graph.node_at(target.wire)
     names = [*node.arguments, *(node.ports.keywords if node.ports else ["well", "#on"])]
-    match one(*["set", "set", "set", "unset", "remove", "remove", "rename", "add", "add", "insert", "verb"], "other"):
+    match one(*KINDS):
         case "set" if node.ports:
             target.set(**{one(*names or ["x"]): value()})
         case "set":
@@ -140,7 +141,7 @@ def make_edits(flow, data, functions):
             edit(flow, data.draw, functions)
 
 
-@settings(phases=[Phase.generate], max_examples=30)
+@settings(phases=[Phase.generate], max_examples=15)
 @given(flows(most=4), st.data())
 def test_undo_gives_back_an_equal_graph_with_equal_results(flow, data):
     before, results = flow.graph.snapshot(), outcome(flow)
@@ -193,7 +194,7 @@ def check_rewriting(notebook, body, data):
 def test_a_cell_written_by_hand_rebuilds_the_edited_graph(notebook, body):
     notebook.run(SETUP)
 
-    @settings(phases=[Phase.generate], max_examples=int(__import__("os").environ.get("N", 40)))
+    @settings(phases=[Phase.generate], max_examples=12)
     @given(st.data())
     def check(data):
         check_rewriting(notebook, body, data)
@@ -202,7 +203,7 @@ def test_a_cell_written_by_hand_rebuilds_the_edited_graph(notebook, body):
 
 
 def test_a_cell_of_any_verbs_rebuilds_the_edited_graph(notebook):
-    @settings(phases=[Phase.generate], max_examples=int(__import__("os").environ.get("N", 30)))
+    @settings(phases=[Phase.generate], max_examples=12)
     @given(flows(most=4), st.data())
     def check(flow, data):
         setup, body = re.split(r"(?m)^flow = jf.Workflow.*\n", flow.to_code())

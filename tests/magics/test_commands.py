@@ -84,7 +84,8 @@ def test_a_syntax_error_has_the_line_of_the_cell(notebook):
 
 def test_the_cell_is_plain_python_in_the_users_namespace(notebook):
     notebook.run("flow = 'mine'")
-    cell = "%%workflow w\n\n%pwd\ndef f(x):\n    return x + K\nK = 1\nw = flow.values([1]).then(f)\nw.run()"
+    cell = "%%workflow w\n\n%pwd\ndef f(x):\n    return x + K\nK = 1\n"
+    cell += "w = flow.values([1]).then(f)\nw.run()"
     assert notebook.run(cell).values == [2]
     assert (notebook["flow"], list(notebook["w"])) == ("mine", ["values", "w"])
     assert "def f(x):" in notebook["w"].to_code()
@@ -112,6 +113,13 @@ def test_boxes_follow_the_cell_and_the_editor_of_their_workflow(notebook):
     with flow.graph.step(origin="editor"):
         flow["big"].set(factor=4)
     assert notebook["box"].run().values == [4]
+
+
+def test_the_flags_show_the_editor_and_each_table(notebook, capsys):
+    notebook.run(CELL.replace("plate", "plate --run --edit") + "small = raw.head(1)")
+    lines = capsys.readouterr().out.splitlines()
+    assert "Editor" in lines[0]
+    assert [line for line in lines if line in ("big", "small")] == ["big", "small"]
 
 
 def test_workflows_are_listed_shown_run_saved_and_loaded(notebook, capsys):

@@ -123,15 +123,24 @@ def test_what_a_loop_made_is_changed_by_a_line_at_the_end(notebook):
 
 
 def test_an_empty_cell_is_filled_by_the_mouse(notebook):
-    flow = notebook.run("%%workflow w\n# empty")
+    flow = notebook.run("%%workflow w")
     with in_editor(flow):
         editing.add_blank(flow, "files").set(pattern="{well}.txt")
         flow["files"].then(Path.read_text).then(notebook["scale"])
         editing.add_blank(flow, "filter")
     assert flow.journal.rewritten() == (
-        "%%workflow w\nfrom pathlib import Path\n# empty\n"
+        "%%workflow w\nfrom pathlib import Path\n"
         'flow.files("{well}.txt").then(Path.read_text).then(scale)\nflow.unwired.filter(...)'
     )
+
+
+def test_a_function_that_was_defined_anew_since_an_edit_keeps_its_name(notebook, flow):
+    for offset in (1, 2):
+        notebook.run(f"def shift(x):\n    return x + {offset}", id="shift")
+        with in_editor(flow):
+            flow["total"].filter(notebook["shift"]).then(notebook["shift"])
+    added = ["total.filter(shift).then(shift)", "shift_2 = total.filter(shift).then(shift)"]
+    assert flow.journal.rewritten() == "\n".join([CELL, *added])
 
 
 def test_a_variable_that_other_cells_use_keeps_its_name(notebook, flow):

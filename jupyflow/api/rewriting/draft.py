@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from jupyflow.api import cells
 from jupyflow.api.record import Event, Record
 from jupyflow.formats.python.calls import match_parts, option_parts, parts
 from jupyflow.formats.python.layout import laid_out, quoted
@@ -61,6 +62,9 @@ class Draft:
         namespace = self._namespace()
         self._params = {v.name: k for k, v in namespace.items() if self._is_own(v, Param)}
         self.speller = Speller(namespace, self._special)
+        for variable, functions in cells.former_definitions().items():
+            for function in functions if variable in namespace else ():
+                self.speller.name(function, variable)  # an edit may be older than a definition
         self.users = _users(target)
         before = [u for swept, u in _users(record.graph).items() if isinstance(swept, Sweep)]
         self._sharing_before = {user for users in before if len(users) > 1 for user in users}
@@ -110,7 +114,8 @@ class Draft:
         if old is new or new in self.shared:
             return new not in self.shared
         users = self.users.get(new, set())
-        return len(users) == 1 and not users & self._sharing_before and same_value(old, new)
+        is_alone = len(users) == 1 and not users & self._sharing_before
+        return is_alone and same_value(old, new) and old not in self.users
 
     # Lines
 

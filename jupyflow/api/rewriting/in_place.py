@@ -200,6 +200,11 @@ class _Statement:
         before = slots.given(old, method, [arg.keyword and arg.keyword.value for arg in call.args])
         if before is None or (stem_of(old) != stem_of(new) and draft.scope != Scope.ALL):
             return None
+        if old.ports and new.ports and old.ports.func is not new.ports.func:
+            # The cell may still pick outputs that the new function lacks.
+            is_box = old.inner or (new.inner and len(new.ports.outputs) > 1)
+            if is_box or {*old.ports.outputs} - {*new.ports.outputs}:
+                return None
         receiver, name, after = slots.wanted(new, method, before)
         had = None if method in ("add", "concat") or not old.args else old.args[0]
         origins = self._origins(before, after)

@@ -17,10 +17,10 @@ def given(node: Node, method: str, keywords: Sequence[str | None]) -> Pairs | No
     count = keywords.count(None)
     if node.ports is not None:
         positional = [node.ports.func, *node.args[method == "then" :]]
+    elif (several := _several(node)) is not None:
+        positional = several
     else:
-        positional = _several(node)
-        if positional is None:
-            positional = [node.kwargs[name] for name in _settings(node)[:count]]
+        positional = [node.kwargs[name] for name in _settings(node)[:count]]
     known = dict(node.kwargs)
     values = known.pop("values", {}) if node.ports is None else {}
     names = [name for name in keywords if name is not None]

@@ -17,7 +17,7 @@ class Parsed(cst.CSTVisitor):
 
     def __init__(self, statement: Statement) -> None:
         self.module = cst.parse_module(statement.text)
-        self.line: Any = self.module.body[0]
+        self.line = cst.ensure_type(self.module.body[0], cst.SimpleStatementLine)
         self.small: Any = self.line.body[0]
         self.comments: list[str] = []
         self._calls: list[cst.Call] = []
