@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SITE := $(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/site
 
-.PHONY: demo lab test check bench bundles
+.PHONY: demo lab test check docs bench bundles
 
 demo: .venv/with-image
 	@$(BIN)/jupyflow demo
@@ -18,6 +19,11 @@ check: .venv/with-dev labextension/node_modules
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm --prefix labextension run --silent check
+	$(SITE)
+
+docs: .venv/with-docs
+	$(SITE)
+	@echo "Open build/site/index.html"
 
 bench: .venv/with-bench .venv/pyironflow/installed
 	$(BIN)/python -m benchmarks $(ONLY)
