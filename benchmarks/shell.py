@@ -41,7 +41,7 @@ def _saved(folder: str, *arguments: str) -> bytes:
 
 
 def runs() -> Iterator[Result]:
-    for rows, turns, rounds in ((10, 100, 5), (100_000, 500, 3)):
+    for rows, turns, rounds in ((10, 100, 3), (100_000, 100, 3)):
         flow = jf.Workflow(cache=False)
         flow.values(range(rows)).then(work, turns=turns)
         with tempfile.TemporaryDirectory() as folder:

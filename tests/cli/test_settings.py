@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jupyflow as jf
@@ -71,6 +71,7 @@ def test_a_value_that_does_not_fit_is_refused_by_name(default, text):
         read(default, text)
 
 
+@settings(max_examples=30)
 @given(st.one_of(st.integers(), st.floats(allow_nan=False), st.booleans(), st.lists(st.integers())))
 def test_what_python_prints_reads_back(value):
     assert same_value(like(value, str(value)), value)

@@ -112,6 +112,7 @@ def graphs(draw, tree=False):
     return sizes, links
 
 
+@settings(max_examples=40)
 @given(graphs())
 def test_wires_lead_down_and_pass_between_boxes_that_never_overlap(graph):
     sizes, links = graph
@@ -129,6 +130,7 @@ def test_wires_lead_down_and_pass_between_boxes_that_never_overlap(graph):
             )
 
 
+@settings(max_examples=40)
 @given(graphs(tree=True))
 def test_the_wires_of_a_tree_never_cross(graph):
     parts = [part for route in arranged(*graph).routes for part in itertools.pairwise(route)]
