@@ -35,6 +35,7 @@ _ORDERINGS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+_LONGEST = 100_000  # characters of a text that `replace` makes
 _METHODS = ("startswith", "endswith", "lower", "upper", "strip", "replace")
 
 
@@ -306,7 +307,10 @@ class _Walk(ast.NodeVisitor):
         if node.keywords:
             return self.generic_visit(node)
         if isinstance(node.func, ast.Attribute) and (name := node.func.attr) in _METHODS:
-            found = getattr(self._texts(node.func.value), name)(*map(self._constant, node.args))
+            texts, given = self._texts(node.func.value), list(map(self._constant, node.args))
+            if name == "replace":
+                _check_growth(texts, *given)
+            found = getattr(texts, name)(*given)
             return _flags(found) if name.endswith("with") else found
         if (name := ast.unparse(node.func)) not in _FUNCTIONS:
             raise jf.InputError(
@@ -314,6 +318,14 @@ class _Walk(ast.NodeVisitor):
                 f"There are: {listing(_FUNCTIONS, 30)}; and for text, .{', .'.join(_METHODS)}"
             )
         return _FUNCTIONS[name](*map(self.visit, node.args))
+
+
+def _check_growth(texts: Any, old: Any, new: Any, *more: Any) -> None:
+    """Refuse what would take for ever: a regular expression, or texts that multiply in length."""
+    if len(more) > 1 or not (isinstance(old, str) and isinstance(new, str)):
+        raise jf.InputError("replace takes two texts, as in well.replace('a', 'b').")
+    if len(new) > len(old) and (texts.len() * len(new) > _LONGEST * max(len(old), 1)).any():
+        raise jf.InputError(f"Its texts could grow beyond {_LONGEST:,} characters.")
 
 
 def _joins(a: Any, b: Any) -> bool:

@@ -1,5 +1,6 @@
 """The steps of a node that calls a function: its rows, and each step's arguments."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from jupyflow.graph.node import Node
 from jupyflow.planning.annotating import with_step_notes
 from jupyflow.planning.carrying import carried
 from jupyflow.planning.expressions import evaluate, step_seeds, waiting_for
+from jupyflow.planning.joining import check_size
 from jupyflow.planning.layout import OPEN, PENDING, Layout, Undecided
 from jupyflow.planning.pairing import Pairing
 from jupyflow.planning.scene import Scene, Unfinished
@@ -64,11 +66,15 @@ class _Call:
         self.origin: Indices | None = None  # each row's place before sweeps multiplied it
         self.layout = self._matched()
         self.matched = len(self.layout)
-        for swept in node.sets:
-            self._sweep(swept, None)
+        sweeps = [(swept, self._entries(swept, None)) for swept in node.sets]
         for name, value in self.arguments.items():
             if isinstance(value, Sweep):
-                self._sweep(value, name)
+                sweeps.append((value, self._entries(value, name)))
+        new = {s: len(e.labels) for s, e in sweeps if s not in self.layout.sweeps.values()}
+        if new:
+            check_size(math.prod(new.values(), start=self.matched))
+        for swept, entries in sweeps:
+            self._sweep(swept, entries)
 
     def _matched(self) -> Layout:
         if not self.inputs:
@@ -86,7 +92,7 @@ class _Call:
             self.given[name] = np.where(picks == BLANK, nothing, slots)
         return carried(self.pairing)
 
-    def _sweep(self, swept: Sweep, parameter: str | None) -> None:
+    def _entries(self, swept: Sweep, parameter: str | None) -> Entries:
         scene, node = self.scene, self.node
         try:
             entries = scene.once(
@@ -96,6 +102,10 @@ class _Call:
         except Unfinished as error:
             entries = Entries.awaited(swept, parameter)
             self.awaited += error.args
+        return entries
+
+    def _sweep(self, swept: Sweep, entries: Entries) -> None:
+        scene, node = self.scene, self.node
         self.layout, rows, numbers = multiplied(node, self.layout, swept, entries)
         if rows is not None:
             self.given = {name: slots[rows] for name, slots in self.given.items()}

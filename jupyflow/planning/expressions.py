@@ -15,6 +15,7 @@ from jupyflow.data.hashing import Hashes, hash_text, mix
 from jupyflow.data.spelling import meaning
 from jupyflow.graph.arguments import Expr
 from jupyflow.graph.node import Node
+from jupyflow.planning import effort
 from jupyflow.planning.joining import combine, distinct
 from jupyflow.planning.layout import HOLLOW, LIVE, MAY_GO, PENDING, Layout, any_unknown
 from jupyflow.planning.scene import Scene
@@ -174,11 +175,32 @@ def _evaluator() -> Any:
     import simpleeval
 
     class Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
+        def eval(self, *args: Any) -> Any:
+            self._spent = 0
+            return super().eval(*args)
+
+        def _eval(self, node: ast.AST) -> Any:
+            value = super()._eval(node)
+            self._spent += 1 + effort.size_of(value)
+            effort.check(self._spent)
+            return value
+
         def _eval_call(self, node: ast.Call) -> Any:
-            method = isinstance(node.func, ast.Attribute)
-            if method and self._eval(node.func.value) is None:  # type: ignore[attr-defined]
-                return None
+            if isinstance(node.func, ast.Attribute):
+                if (owner := self._eval(node.func.value)) is None:
+                    return None
+                method = ast.Attribute(ast.Constant(owner), node.func.attr, ast.Load())
+                node = ast.Call(method, node.args, node.keywords)
             return super()._eval_call(node)
+
+        def _eval_attribute(self, node: ast.Attribute) -> Any:
+            return effort.weighed(super()._eval_attribute(node))
+
+        def _eval_formattedvalue(self, node: ast.FormattedValue) -> Any:
+            if node.format_spec is None:
+                return self._eval(node.value)
+            effort.check_format(spec := self._eval(node.format_spec))
+            return format(self._eval(node.value), spec)
 
     def add(a: Any, b: Any) -> Any:
         if isinstance(a, str) or isinstance(b, str):
@@ -188,9 +210,10 @@ def _evaluator() -> Any:
     def multiply(a: Any, b: Any) -> Any:
         for text in (x for x in (a, b) if isinstance(x, str)):
             raise TypeError(f"{text!r} is a text, not a number")
-        return simpleeval.safe_mult(a, b)
+        return effort.product(a, b)
 
     operators = dict(simpleeval.DEFAULT_OPERATORS) | {ast.Add: add, ast.Mult: multiply}
+    operators |= {ast.Pow: effort.power, ast.Mod: effort.remainder}
     operators[ast.Invert] = _keeping_blanks(lambda a: not a if isinstance(a, bool) else ~a)
     for kind, func in operators.items():
         if issubclass(kind, ast.operator | ast.USub | ast.UAdd):
@@ -199,7 +222,8 @@ def _evaluator() -> Any:
             operators[kind] = _ordering(func)
     operators |= {ast.Eq: _equal, ast.NotEq: lambda a, b: not _equal(a, b)}
     operators |= {ast.In: _within, ast.NotIn: lambda a, b: not _within(a, b)}
-    usual: list[Any] = [abs, min, max, round, len, int, float, str, math.sqrt, math.exp]
+    usual: list[Any] = [abs, min, max, len, int, float, str, math.sqrt, math.exp]
     usual += [math.log, math.log2, math.log10, math.floor, math.ceil]
     functions = {func.__name__: _keeping_blanks(func) for func in usual}
-    return Evaluator(operators, functions | {"bool": bool})
+    functions |= {"bool": bool, "round": _keeping_blanks(effort.rounded)}
+    return Evaluator(operators, functions)

@@ -210,6 +210,8 @@ def _check_writing(pattern: Pattern) -> None:
     if pattern.ends_in_slash:
         raise _Malformed("names a folder. Add a file name, as in {well}.tif.")
     for field in pattern.fields:
+        if re.search(r"\d{4}", field.spec):
+            raise _Malformed(f"has {field}, which is wider than a file's name can be.")
         if not any(_can_format(sample, field.spec) for sample in (1, 1.0, "a")):
             raise _Malformed(f"has {field}, whose format is not one of Python's, such as :03d.")
 
