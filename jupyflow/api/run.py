@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
@@ -122,6 +122,8 @@ class Run(Generic[T]):
 
     def result(self, timeout: float | None = None) -> T:
         """Wait for what `run` would return or raise, or for `timeout` seconds: TimeoutError."""
+        while timeout is None and not wait([self._future], 0.2).done:
+            pass  # Windows interrupts no endless wait
         try:
             result = self._future.result(timeout)
         except TimeoutError:

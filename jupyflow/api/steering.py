@@ -64,7 +64,7 @@ class Streams:
                     f"{self._graph.name_of(wire)!r} is not a stream.\n"
                     f"This run's streams are: {listing(streams)}"
                 )
-        meter = self._meters.setdefault(wire, Meter())
+        meter = execution.control.meter(wire) if execution else self._meters.get(wire, Meter())
         made = meter.tap(keep)
         meter.ended = self._execution is None
         if execution is not None:

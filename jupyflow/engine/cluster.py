@@ -70,7 +70,7 @@ class ClusterLane:
     def _survey(self) -> None:
         """See what the workers are. With none yet, a task makes an adaptive cluster start one."""
         text = _SURVEY.format(folder=self._program.folder or "")
-        if not (found := list(self._client.run(eval, text, {}).values())):
+        if not (found := list(self._client.run(eval, text, {}, on_error="ignore").values())):
             future = self._client.submit(eval, text, {}, key=f"jupyflow-{uuid.uuid4().hex}")
             while not future.done() and not self._program.stopping.wait(0.05):
                 pass
@@ -166,10 +166,19 @@ class ClusterLane:
             return None
         if id(value) in self._lookups and not (found := self._lookups[id(value)][1]).is_lost:
             return found
-        found = afar.Afar.of(self._client.scatter(ship(value, False, known)[0], hash=False))
+        found = afar.Afar.of(self._scatter(ship(value, False, known)[0]))
         if reused:
             self._lookups[id(value)] = value, found
         return found
+
+    def _scatter(self, data: bytes) -> Any:
+        """Try until a worker takes it: the chosen one may die, or there may be none just now."""
+        while True:
+            try:
+                return self._client.scatter(data, hash=False)
+            except OSError as error:
+                if self._client.status != "running" or self._program.stopping.wait(0.5):
+                    raise _gone(error) from None
 
     def _done(self, future: Any) -> None:
         flight = self._futures.pop(future)
@@ -215,8 +224,11 @@ class ClusterLane:
 
         def one_more(_: Any) -> None:
             if next(done) == len(served.keys):
-                lost = any(value.is_lost for value in values.values())
-                flight.report(Again() if lost else self._received(served, values))
+                try:
+                    lost = any(value.is_lost for value in values.values())
+                    flight.report(Again() if lost else self._received(served, values))
+                except BaseException as error:  # dask would only log it, and the run would wait
+                    flight.report(error)
                 values.clear()
 
         for value in list(values.values()):

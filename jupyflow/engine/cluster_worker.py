@@ -68,7 +68,7 @@ def _serve_once(errand: Errand, parcel: worker.Parcel) -> Served | Refusal:
     if os.path.exists(mark):
         return Refusal(socket.gethostname(), died=True)
     with contextlib.suppress(OSError):
-        open(mark, "x").close()
+        open(mark, "xb").close()
     try:
         return Served(worker.serve(parcel.token, parcel, errand.shipped))
     finally:

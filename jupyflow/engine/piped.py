@@ -100,7 +100,7 @@ class PipedTask(Task):
     def _parts(self) -> tuple[list[Part], dict[int, Part]]:
         """Describe the unit's steps, and give the part whose value is each one's result."""
         parts, made, results = [], dict[int, Part](), dict[int, Part]()
-        meters, watched = self.program.control.meters, self.batch.watched or {}
+        meter, watched = self.program.control.meter, self.batch.watched or {}
         for step in self._unit:
             routine = self.program.routines[self.operations[step]]
             piping, inputs = routine.piping, list[Any]()
@@ -118,7 +118,7 @@ class PipedTask(Task):
             splits = piping is not None and routine.role == "split"
             func = partial(self._split, step, routine.func) if splits else routine.func
             part = Part(step, func, routine.keywords, inputs, piping, routine.retries)
-            part.meters = [(meters[wire], label) for wire, label in watched.get(step, ())]
+            part.meters = [(meter(wire), label) for wire, label in watched.get(step, ())]
             made[self.base + step] = results[step] = part
             if (marker := _marker_among(inputs)) is not None:
                 made[self.base + step], part.value = marker, marker  # type: ignore[assignment]

@@ -1,6 +1,5 @@
 """Choosing the lane for a chain's next batch, under each scheduler."""
 
-import contextlib
 import os
 import sys
 from collections import Counter
@@ -137,12 +136,18 @@ class Router:
         orders = self._books.program.control.orders
         if orders is self._posted:
             return
-        self._posted, (letter, _) = orders, ship(orders, False)
+        letter = ship(orders, False)[0]
         path = os.path.join(self._books.scratch.path, worker.ORDERS)
-        with contextlib.suppress(FileNotFoundError):  # then no worker has the folder
+        try:
             with open(f"{path}.new", "wb") as file:
                 file.write(letter)
             os.replace(file.name, path)
+        except OSError as error:  # the next turn tries again
+            # Windows replaces no file that a worker is reading. But a full disk may stay so.
+            if orders.end and not orders.abort and not isinstance(error, PermissionError):
+                self._books.program.halt()
+        else:
+            self._posted = orders
         if isinstance(self._main, ClusterLane):
             self._main.post(letter)
 

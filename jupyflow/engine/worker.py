@@ -227,8 +227,9 @@ def _follow_kernel(kernel: int, log: str) -> None:
         parent = psutil.Process(kernel)
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.5)
-    with contextlib.suppress(OSError, psutil.Error):
+    with contextlib.suppress(OSError):  # Windows removes no open file
         os.unlink(log)
-        for child in psutil.Process().children(recursive=True):
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
             child.kill()
     os._exit(1)

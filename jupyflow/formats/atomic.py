@@ -1,8 +1,10 @@
 """Writing a file so that it is either whole or as it was."""
 
+import errno
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from jupyflow.data.errors import InputError
@@ -19,9 +21,18 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield hidden
         os.replace(hidden, path)
-    except OSError as error:
-        if error.errno is not None and str(hidden) == str(error.filename):
+    except (OSError, RuntimeError) as error:
+        if _is_full(path.parent):  # NumPy then only counts bytes, and HDF5 blames permissions
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
+        if isinstance(error, OSError) and error.errno and str(hidden) == str(error.filename):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
     finally:
         hidden.unlink(missing_ok=True)
+
+
+def _is_full(folder: Path) -> bool:
+    with suppress(OSError):
+        total, _, free = shutil.disk_usage(folder)
+        return total > 0 and free < 2**16  # some network disks state no size
+    return False

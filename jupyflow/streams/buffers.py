@@ -54,7 +54,7 @@ class Buffer:
         self.failure: Broken | None = None
         self.returned: Any = UNRETURNED
         for meter, _ in self.part.meters:
-            meter.buffers.add(self)
+            meter.add_buffer(self)
 
     def reader(self, dropper: Part | None = None) -> "Reader":
         """Add a reader. With a `dropper`, it lets old items go, which count as that step's."""
@@ -63,7 +63,7 @@ class Buffer:
 
     @property
     def depth(self) -> int:
-        return max(reader.backlog for reader in self.readers)
+        return max((reader.backlog for reader in self.readers), default=0)
 
     def start(self) -> None:
         self.loom.start(self.strand, self._pump)

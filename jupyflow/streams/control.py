@@ -6,7 +6,6 @@ import functools
 import threading
 import time
 import weakref
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -32,9 +31,14 @@ class Orders:
 class Control:
     def __init__(self) -> None:
         self.orders = Orders()
-        self.meters: defaultdict[Wire, Meter] = defaultdict(Meter)
+        self.meters: dict[Wire, Meter] = {}
         self._pipelines: dict[Pipeline, bool] = {}  # whether each goes on after a stop
         self._changed = threading.Condition()
+
+    def meter(self, wire: Wire) -> Meter:
+        """Give a wire's one meter, which a task and a view may both be the first to ask for."""
+        with self._changed:
+            return self.meters.get(wire) or self.meters.setdefault(wire, Meter())
 
     def ask(self, **more: Any) -> None:
         with self._changed:

@@ -58,7 +58,7 @@ class Tap:
         return self._meter.ended
 
     def close(self) -> None:
-        self._meter.taps = tuple(tap for tap in self._meter.taps if tap is not self)
+        self._meter.untap(self)
 
 
 class Meter:
@@ -66,7 +66,7 @@ class Meter:
         self.count = self.dropped = 0
         self.rushing: list[Any] = []  # the links whose latest items are not in `count` yet
         self.taps: tuple[Tap, ...] = ()
-        self.buffers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._buffers: weakref.WeakSet[Any] = weakref.WeakSet()
         self.ended = False
         self._early: list[tuple[str, Any]] = []
         self._early_room = _EARLY_BYTES
@@ -104,16 +104,24 @@ class Meter:
             self.taps = (*self.taps, made)
         return made
 
+    def untap(self, closed: Tap) -> None:
+        with self._lock:
+            self.taps = tuple(tap for tap in self.taps if tap is not closed)
+
+    def add_buffer(self, buffer: Any) -> None:
+        with self._lock:
+            self._buffers.add(buffer)
+
     def gauge(self) -> Gauge:
         now, rate = monotonic(), 0.0
         count = self.count + sum(link.rushed for link in self.rushing.copy())
         with self._lock:
-            readings = self._readings
+            readings, buffers = self._readings, list(self._buffers)
             while len(readings) > 1 and readings[1][0] < now - _WINDOW:
                 readings.popleft()
             if readings and not self.ended:
                 rate = (count - readings[0][1]) / max(now - readings[0][0], 0.05)
                 if now > readings[-1][0] + 0.05:
                     readings.append((now, count))
-        depth = sum(buffer.depth for buffer in list(self.buffers))
+        depth = sum(buffer.depth for buffer in buffers)
         return Gauge(count, rate, depth, self.dropped)

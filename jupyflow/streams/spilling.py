@@ -59,8 +59,8 @@ class Spill:
         self._weight += weight
         self.count += 1
         if self._weight >= PAGE:
-            page, weight, self._page, self._weight = self._page, self._weight, [], 0
-            self._pages.append(self._written(page, weight))
+            self._pages.append(self._written(self._page, self._weight))
+            self._page, self._weight = [], 0  # only now: a page that failed is still to be read
 
     def _written(self, page: list[Any], weight: int) -> tuple[Any, ...]:
         try:

@@ -76,9 +76,12 @@ class _Wait:
             waits.append(self)
 
     def end(self) -> None:
+        """End it, also if an interrupt has left it half begun or half ended."""
         for waits in self._lists:
-            waits.remove(self)
-        self.gate.release()
+            if self in waits:
+                waits.remove(self)
+        if self.gate.locked():
+            self.gate.release()
 
 
 class Loom:
