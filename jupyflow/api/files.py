@@ -45,8 +45,10 @@ def save(
 ) -> Path:
     """Write a workflow file, whole or not at all. See `Workflow.save`."""
     target = Path(os.path.expanduser(path))
-    target = target if target.suffix or target.is_dir() else target.with_suffix(SUFFIX)
-    if target.suffix.lower() != SUFFIX and not target.is_dir():
+    if target.name in ("", "..") or os.fspath(path).endswith(("/", os.sep)):
+        raise InputError(f"{path} is a folder. Name the file too, as in {target / 'plate.jflow'}.")
+    target = target if target.suffix else target.with_suffix(SUFFIX)
+    if target.suffix.lower() != SUFFIX:
         raise InputError(
             f"A workflow is saved as {SUFFIX}, not as {target.suffix}.\n"
             "For a script, write flow.to_code() to a file. For a table: out.run().save(path)"

@@ -379,6 +379,7 @@ def test_a_save_that_fails_leaves_the_file_as_it_was(monkeypatch):
 def test_another_kind_of_file_is_not_overwritten_and_a_slip_is_pointed_out():
     with pytest.raises(jf.InputError, match=r"not as \.ipynb"):
         jf.Workflow().save("analysis.ipynb")
+    os.mkdir("analysis")
     jf.Workflow().save("analysis")
     assert list(jf.load("analysis")) == []
     with pytest.raises(FileNotFoundError, match=r"Did you mean 'analysis\.jflow'"):

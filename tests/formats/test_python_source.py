@@ -297,7 +297,9 @@ def test_a_function_with_no_source_keeps_its_place_and_its_ports(notebook):
     flow = notebook("exec('def f(x, sigma=2): pass')")
     with pytest.warns(UserWarning, match="'f', whose source is not to be found"):
         loaded = jf.load(flow.save("flow.jflow"))
-    loaded["out"].set(sigma=3)
+    loaded["out"].named("f").set(sigma=3)
+    with pytest.warns(UserWarning, match="could not bring"):
+        assert list(run_cell(loaded.to_code(), {})["flow"]) == ["values", "f"]
     with pytest.raises(jf.GraphError, match="'f' is missing"):
         loaded.run()
 

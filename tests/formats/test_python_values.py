@@ -181,6 +181,14 @@ def test_reading_refuses_what_would_run_code_or_fill_memory(text, tmp_path, monk
     assert os.listdir() == []
 
 
+def test_a_function_is_imported_from_its_public_module():
+    from skimage.filters import gaussian
+
+    speller = Speller()
+    assert speller.text([gaussian, random.random]) == "[filters.gaussian, random.random]"
+    assert speller.imports == ["import random", "from skimage import filters"]
+
+
 def test_code_for_a_cell_goes_by_the_names_that_are_there():
     def mine(x):
         return x

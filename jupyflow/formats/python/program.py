@@ -211,6 +211,7 @@ class _Section:
             is_sure = stem in words and (
                 stem != stem_of(node) or self._speller.preamble.renamed.isdisjoint(words)
             )
+            is_sure = is_sure and "missing" not in words and not getattr(func, "lacks", None)
         self._is_sure &= is_sure
         name, first = self._names.free(stem), self._first_names.free(stem)
         given: list[tuple[str | None, str]] = [(None, quoted(node.name))]

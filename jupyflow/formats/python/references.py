@@ -60,15 +60,17 @@ def offered_by(package: str) -> dict[int, tuple[str, str]]:
 
 
 def _candidates(homes: list[str]) -> Iterator[str]:
+    paths = [_USUAL.get(home, home).split(".") for home in homes]
+    above = [".".join(parts[:n]) for parts in paths for n in range(1, len(parts) + 1)]
     yield "builtins"
-    for home in homes:
-        parts = _USUAL.get(home, home).split(".")
-        yield parts[0].lstrip("_")
-        yield from (".".join(parts[:length]) for length in range(1, len(parts) + 1))
-    # Compiled functions, and methods of a hidden object, may say no more than their package.
-    tops = {home.partition(".")[0].lstrip("_") for home in homes} | {"random"}
+    yield from (name.lstrip("_") for name in above if "._" not in name)
+    # Compiled functions may say no more than their package, and others live in a private module.
+    tops = {parts[0].lstrip("_") for parts in paths} | {"random"}
     below = [name for name in list(sys.modules) if name.partition(".")[0] in tops]
-    yield from sorted(below, key=lambda name: ("._" in name, name.count("."), name))
+    public = [name for name in below if "._" not in name]
+    yield from sorted(public, key=lambda name: (name.count("."), name))
+    yield from above
+    yield from sorted(below)
 
 
 def _get(holder: Any, dotted: str) -> Any:

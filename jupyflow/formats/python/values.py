@@ -1,29 +1,22 @@
 """Any value as a Python expression, with the imports and definitions that it needs."""
 
-import collections
 import contextlib
 import copyreg
 import dataclasses
-import datetime
-import decimal
 import enum
-import fractions
 import functools
 import math
 import os
 import pathlib
-import re
 import sys
 import types
-import typing
-import zoneinfo
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from jupyflow.data.kinds import described
-from jupyflow.formats.python import restoring, scientific
+from jupyflow.formats.python import restoring, scientific, standard
 from jupyflow.formats.python.definitions import Definitions
 from jupyflow.formats.python.dormant import Dormant
 from jupyflow.formats.python.layout import quoted
@@ -192,7 +185,7 @@ class Speller:
             return (
                 self._container(value)
                 or self._argument(value)
-                or self._standard(value)
+                or standard.spelt(self, value)
                 or scientific.spelt(self, value)
                 or self._reference(value)
                 or self.user_code.spelt(value)
@@ -253,64 +246,6 @@ class Speller:
             is_clear = len(value.values) > 1 or type(value.values[0]) in (int, float, bool)
             given = [*value.values] if is_clear else [list(value.values)]
         return self.call("jupyflow", "sweep", *given, name=value.name, sheet=value.sheet)
-
-    def _standard(self, value: Any) -> str | None:
-        kind = type(value)
-        if kind in (range, slice):
-            start, stop, step = value.start, value.stop, value.step
-            limits = (
-                (start, stop, step) if step != (1 if kind is range else None) else (start, stop)
-            )
-            from_start = kind is range and (start, step) == (0, 1)
-            return self.call("builtins", kind.__name__, *limits[from_start:])
-        if kind is complex:
-            return self.call("builtins", "complex", value.real, value.imag)
-        if kind is bytearray:
-            return self.call("builtins", "bytearray", bytes(value))
-        if isinstance(value, pathlib.PurePath) and kind.__module__.startswith("pathlib"):
-            name = "Path" if isinstance(value, pathlib.Path) else kind.__name__
-            return self.call("pathlib", name, value.as_posix())
-        if kind in (decimal.Decimal, fractions.Fraction, zoneinfo.ZoneInfo):
-            return self.call(kind.__module__, kind.__name__, str(value))
-        if kind in (collections.OrderedDict, collections.Counter):
-            return self.call("collections", kind.__name__, dict(value))
-        if kind is collections.deque:
-            return self.call("collections", "deque", list(value), maxlen=value.maxlen)
-        if kind is re.Pattern:
-            return self.call(
-                "re", "compile", value.pattern, flags=value.flags & ~re.U.value or None
-            )
-        if kind is types.MappingProxyType:
-            return self.call("types", "MappingProxyType", dict(value))
-        return self._time(value) if kind.__module__ == "datetime" else self._type(value)
-
-    def _time(self, value: Any) -> str | None:
-        if value is datetime.UTC:
-            return self.member("datetime", "UTC")
-        kind = type(value)
-        if kind is datetime.timedelta:
-            parts = {n: getattr(value, n) or None for n in ("days", "seconds", "microseconds")}
-            return self.call("datetime", "timedelta", **parts)
-        if kind not in (datetime.date, datetime.time, datetime.datetime):
-            return None
-        units = ("year", "month", "day", "hour", "minute", "second", "microsecond")
-        numbers = [getattr(value, unit) for unit in units if hasattr(value, unit)]
-        while len(numbers) > 2 and not numbers[-1]:
-            numbers.pop()
-        zone, fold = getattr(value, "tzinfo", None), getattr(value, "fold", 0) or None
-        return self.call("datetime", kind.__name__, *numbers, tzinfo=zone, fold=fold)
-
-    def _type(self, value: Any) -> str | None:
-        """Spell an annotation such as `list[int] | None`."""
-        origin, parts = typing.get_origin(value), typing.get_args(value)
-        if value is types.NoneType:
-            return "type(None)"
-        if origin is None or not parts or origin is value:
-            return None
-        texts = ["None" if part is types.NoneType else self.spelt(part) for part in parts]
-        if origin is types.UnionType:
-            return " | ".join(texts)
-        return f"{self.spelt(origin)}[{', '.join(texts)}]"
 
     def _reference(self, value: Any) -> str | None:
         if isinstance(value, enum.Enum):
