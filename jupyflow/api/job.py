@@ -1,5 +1,6 @@
 """A run that has been checked: carrying it out, and making tables or an error of its results."""
 
+import warnings
 from typing import Any
 
 from jupyflow.api.table import Table
@@ -32,6 +33,12 @@ class Job:
 
         self._scheduler = chosen_scheduler(scheduler)
         self.execution = Execution(request)
+        for block, source in self.execution.streaming.stalled:
+            warnings.warn(
+                f"{block!r} starts only when its live stream has ended, since it waits for "
+                f"{source!r}.\nFor a value from the first items alone: .take(n).collect()",
+                stacklevel=4,
+            )
         self.name = request.graph.name_of(request.targets[0]) if single else request.name
         self._bar = progress_bar(self.name, progress, background)
         self.stopped = False
@@ -77,6 +84,12 @@ class Job:
         return tables
 
 
+def _summary(message: str) -> str:
+    """Give a message's first line. Some libraries start theirs after a line break."""
+    first, *rest = [line.strip() for line in message.splitlines() if line.strip()] or [""]
+    return " ".join([first, *rest[: first.endswith(":")]])[:300]
+
+
 def _message(failing: list[Account], errors: str) -> str:
     lines = []
     for account in failing[:5]:
@@ -85,9 +98,10 @@ def _message(failing: list[Account], errors: str) -> str:
         lines.append(
             f"{account.name!r} failed in {len(faults):,} of {counted(total, 'step')}{stopped}."
         )
-        lines += [f"  {r.label}  {r.what.message.splitlines()[0][:300]}" for r in faults[:5]]
+        lines += [f"  {r.label}  {_summary(r.what.message)}" for r in faults[:5]]
         lines += [f"  and {len(faults) - 5:,} more"] * (len(faults) > 5)
-    lines += ["", failing[0].faults[0].what.traceback.rstrip(), ""]
+    first = failing[0].faults[0].what
+    lines += [""] if first.traceback.strip() in lines[1] else ["", first.traceback.rstrip(), ""]
     rest = "The rows so far" if errors == "stop" else "The other rows"
     lines.append(
         f'{rest} are in this error\'s .partial. To get them as the result: .run(errors="keep")'

@@ -1,7 +1,7 @@
 """A run's streams from outside: finding an output's, and checking what `set` is given."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from jupyflow.data.copying import private
 from jupyflow.data.errors import GraphError, listing, suggestion
@@ -101,3 +101,19 @@ def _check(node: Node, name: str, value: Any) -> None:
         raise GraphError(f"{name!r} of {node.name!r} is wired or swept, so it cannot be set now.")
     if isinstance(value, Wired | Sweep | Expr | Param):
         raise GraphError(f"A running block takes only a plain value for {name!r}.")
+    # A value that its block refuses would end the run, and with it a recording.
+    taken = node.ports.type_taken(name)
+    if {Annotated, Literal} & set(map(get_origin, (taken, *get_args(taken)))):
+        _check_limits(node, name, value)
+
+
+def _check_limits(node: Node, name: str, value: Any) -> None:
+    import pydantic
+
+    assert node.ports is not None
+    config = pydantic.ConfigDict(arbitrary_types_allowed=True)
+    try:
+        pydantic.TypeAdapter(node.ports.type_taken(name), config=config).validate_python(value)
+    except pydantic.ValidationError as error:
+        cause = error.errors()[0]["msg"].replace("Input", "it")
+        raise GraphError(f"{node.name!r} cannot take {name}={value!r}: {cause}.") from None

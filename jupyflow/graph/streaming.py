@@ -26,9 +26,13 @@ class Streaming:
         self.kinds: dict[int, Kind] = {}
         self.endless: set[int] = set()  # the nodes whose streams last as long as a live source
         self.after_live: set[int] = set()  # those whose values hang on one
+        self.stalled: list[tuple[str, str]] = []  # live blocks, with what waits for their end
         self._pipelines: dict[int, list[Node]] = {}
+        self._late: dict[int, Node] = {}  # by node: one before it that waits for a live source
         for node in nodes:
             self._add(node, node.id in generating)
+            if self.endless:
+                self._check_stall(node)
 
     def read_by(self, node: Node) -> dict[str, Wire]:
         return {name: wire for name, wire in node.inputs.items() if wire in self.wires}
@@ -61,6 +65,18 @@ class Streaming:
         lasting = node.verb != "take" and any(w.node in self.endless for w in read.values())
         if lasting or is_device(node):
             self.endless.add(node.id)
+
+    def _check_stall(self, node: Node) -> None:
+        read = [wire.node for wire in self.read_by(node).values() if wire.node in self.endless]
+        late = next((self._late[w.node] for w in node.wires() if w.node in self._late), None)
+        if late is not None:
+            self._late[node.id] = late
+            if self._pipelines[next(late.wires()).node] is self.pipeline(node) and read:
+                self.stalled.append((node.name, late.name))
+        elif node.verb in ("group", "top", "split") or (read and node.verb == "collect"):
+            before = next(node.wires(), None)
+            if before and any(map(is_device, self._pipelines.get(before.node, []))):
+                self._late[node.id] = node
 
     def _join(self, node: Node, read: Iterable[Wire]) -> None:
         joined = self._pipelines[node.id] = [node]

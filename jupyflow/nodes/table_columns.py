@@ -36,7 +36,7 @@ def as_frame(table: Tabular) -> pd.DataFrame:
             and name[6:] in frame.columns
             and frame[name].equals(frame[name[6:]])
         ]
-        return frame.drop(columns=again) if again else frame
+        return _spelt_once(frame.drop(columns=again) if again else frame)
     if isinstance(table, Mapping):
         is_line = all(np.ndim(cell) == 0 for cell in table.values())
         return pd.DataFrame([table] if is_line else dict(table))
@@ -70,7 +70,17 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
 def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
     # The types of an empty frame are often only pandas' defaults, which would spoil the others.
     filled = [frame for frame in frames if len(frame.index)] or frames
-    return pd.concat(filled, ignore_index=True)
+    return _spelt_once(pd.concat(filled, ignore_index=True))
+
+
+def _spelt_once(frame: pd.DataFrame) -> pd.DataFrame:
+    """Join the columns that several files spelt in another case, under the first spelling."""
+    firsts: dict[str, Any] = {}
+    for name in frame.columns.tolist():
+        first = firsts.setdefault(str(name).casefold(), name)
+        if first is not name and not (frame[first].notna() & frame[name].notna()).any():
+            frame[first] = frame[first].combine_first(frame.pop(name))
+    return frame
 
 
 def renumbered(frame: pd.DataFrame) -> pd.DataFrame:

@@ -80,7 +80,7 @@ class Planner:
         self.nodes = graph.upstream(wire.node for wire in targets)
         for node in self.nodes:
             _check_finished(node)
-            self.scene.sources.append((node.name, sources.sheets_read_by(self.scene, node)))
+            self.scene.sources.append((node.name, sources.files_read_by(self.scene, node)))
         self.find_streams()
 
     def find_streams(self, *generating: Node) -> None:

@@ -13,6 +13,7 @@ from jupyflow.data.column import Column
 from jupyflow.data.errors import InputError, listing, suggestion
 from jupyflow.data.header import respelt
 from jupyflow.data.sheets import read_sheet
+from jupyflow.graph.arguments import Sweep
 from jupyflow.graph.node import Node
 from jupyflow.planning.layout import Layout
 from jupyflow.planning.listing import find_files
@@ -30,6 +31,9 @@ def plan_source(scene: Scene, node: Node) -> Planned:
             annotations, values = _files(scene, node, **settings)
         elif node.verb == "values":
             annotations, values = _values(node.name, **settings)
+            if values and isinstance(values[0], str | os.PathLike):
+                paths: Any = [value for value in values if isinstance(value, str | os.PathLike)]
+                scene.sources.append((node.name, paths))
         else:
             data, value = settings.pop("data"), settings["value"]
             # Only in a file does a header such as `Value` stand for the default.
@@ -42,13 +46,16 @@ def plan_source(scene: Scene, node: Node) -> Planned:
     return Planned(scene.once(node, "rows", make), no_needs)
 
 
-def sheets_read_by(scene: Scene, node: Node) -> list[Path]:
-    """List the sheets that a node names, so that no `write` of the run replaces one."""
+def files_read_by(scene: Scene, node: Node) -> list[Path]:
+    """List the sheets and inputs that a node names, so that no `write` of the run replaces one."""
     named = [swept.source for swept in node.sets]
     if node.verb in ("table", "annotate"):
         named.append(node.kwargs["data" if node.verb == "table" else "table"])
+    if node.verb == "call" and not node.inputs:
+        for value in map(scene.resolved, node.arguments.values()):
+            named += value.values if isinstance(value, Sweep) else [value]
     paths = [path for path in map(scene.resolved, named) if isinstance(path, str | os.PathLike)]
-    return [Path(path).expanduser().absolute() for path in paths]
+    return [Path(os.path.abspath(os.path.expanduser(path))) for path in paths]
 
 
 def _files(scene: Scene, node: Node, **settings: Any) -> tuple[Annotations, Sequence[Any]]:

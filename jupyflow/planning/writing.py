@@ -130,6 +130,6 @@ class _Targets:
 def _identity(path: Path) -> tuple[int, int] | None:
     try:
         status = os.stat(path)
-    except OSError:
+    except (OSError, ValueError):  # a text that is no path may hold a null
         return None
     return status.st_dev, status.st_ino

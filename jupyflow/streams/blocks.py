@@ -140,7 +140,8 @@ class Block(Caller):
                 longer = next(n for n, item in zip(names, line, strict=True) if item is not _END)
                 raise ValueError(
                     f"The stream {ended!r} ended after {count:,} items, but {longer!r} has more.\n"
-                    "A function that is called for each item needs streams of one length."
+                    "A function that is called for each item needs streams of one length. "
+                    "If one is to be a single value, start that with .collect()"
                 )
             rows = [item for item in line if type(item) is Row]
             bare = (item.value if type(item) is Row else item for item in line)

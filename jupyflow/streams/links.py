@@ -27,6 +27,7 @@ _HANDING = 100e-6  # seconds that it costs to hand an item to another thread
 _WORTH_A_THREAD = 5e-3  # seconds that overlapping would have saved so far
 _QUICK = 30e-6  # seconds for an item, below which timing it is a burden
 _STRIDE = 2048  # the most items between two that are timed
+_EACH = "It was called for one item of a stream. For a list of all of them: .collect()"
 _PLAIN = IMMUTABLE | CONTAINERS
 
 
@@ -41,6 +42,12 @@ class Items(itertools.chain):  # type: ignore[type-arg]
 
     def __repr__(self) -> str:
         return "<stream>"
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __len__(self) -> int:
+        raise TypeError("A stream has no length. For a list of its items: .collect()")
 
     def __reduce__(self) -> Any:
         raise TypeError("A stream cannot be kept for later. Make a list of its items.")
@@ -244,6 +251,8 @@ class Link:
             return error
         swallowed = None if isinstance(self.head, Reader) else self.head.broken
         if self._failure is None:
+            if isinstance(error, TypeError) and not self.given and part in self._parts[1:]:
+                error.add_note(_EACH)
             own = error if isinstance(error, Broken) else Broken(part or self.part, error)
             self._failure = swallowed or own
             self.close()

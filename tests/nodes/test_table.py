@@ -239,3 +239,11 @@ def test_reading_takes_na_for_a_gap_only_among_numbers(tmp_path):
     (tmp_path / "r.csv").write_text("#gene,area,site\nNA,NA,01\nMARCH1,2.5,NA\n")
     expected = {"gene": ["NA", "MARCH1"], "area": [None, 2.5], "site": ["01", "NA"]}
     assert listed(table.read(tmp_path / "r.csv")) == expected
+
+
+def test_files_that_spell_a_header_in_another_case_fill_one_column(uncached):
+    frames = [pd.DataFrame({"temp": [10, 10]}), pd.DataFrame({"Temp": [30, 30]})]
+    assert table.merge_rows(frames).to_dict("list") == {"temp": [10, 10, 30, 30]}
+    (merged,) = uncached.values(frames).group().then(table.merge_rows).run().values
+    assert merged.to_dict("list") == {"index": [0, 0, 1, 1], "temp": [10, 10, 30, 30]}
+    assert list(table.merge_rows([pd.DataFrame({"n": [1], "N": [2]})])) == ["n", "N"]

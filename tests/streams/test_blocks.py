@@ -327,3 +327,20 @@ def test_a_bypassed_verb_passes_rows_and_streams_on(uncached, add, tmp_path, mon
     for out, wanted in ((rows, ["0", "2"]), (rows.then(count), [[], ["0", "1"]])):
         assert add(out).options(bypass=True).then(str).run().values == wanted
     assert not any(tmp_path.iterdir())
+
+
+def test_a_function_of_a_whole_list_is_told_of_collect(uncached):
+    def counted(items: Iterator):
+        return len(items)
+
+    for func in (len, counted):
+        with pytest.raises(jf.RunError, match=r"\.collect\(\)"):
+            uncached.add(count, 2).then(func).run()
+
+
+def test_a_recording_is_not_overwritten_by_its_own_replay(uncached, tmp_path):
+    (path,) = uncached.add(count, 3).write(tmp_path / "raw.jsonl").run().values
+    for source in (uncached.add(jf.replay, str(path)), uncached.values([path]).then(jf.replay)):
+        with pytest.raises(jf.MatchError, match="would overwrite"):
+            source.then(abs).write(path).run()
+    assert list(jf.replay(path)) == [0, 1, 2]

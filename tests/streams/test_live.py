@@ -9,6 +9,7 @@ import threading
 import pytest
 
 import jupyflow as jf
+from jupyflow.nodes import stream
 
 pytestmark = pytest.mark.usefixtures("no_thread_left")
 
@@ -305,3 +306,22 @@ def test_python_exits_during_a_live_run_and_closes_its_source():
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"closed", b"")
+
+
+def test_set_refuses_a_value_beyond_a_parameters_limits(fed):
+    items, feed = fed
+    out = items.then(stream.running_mean, size=2)
+    run = out.start()
+    with pytest.raises(jf.GraphError, match=r"size=0: it should be greater"):
+        run.set(out, size=0)
+    feed(2, 4, None)
+    assert run.result(60).values == [[2, 3]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_block_that_waits_for_the_end_of_its_live_stream_is_warned_of(uncached):
+    items = uncached.add(ticks)
+    for level in (items.collect().then(max), items.take(3).group().then(len)):
+        with pytest.raises(UserWarning, match="starts only when its live stream"):
+            items.then(max, level).take(1).run()
+    assert items.then(max, items.take(3).collect().then(max)).take(1).run().values == [[2]]
