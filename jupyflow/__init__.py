@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from jupyflow.streams.merging import merge
     from jupyflow.streams.strands import stopping
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GraphError",
     "InputError",
