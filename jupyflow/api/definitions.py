@@ -65,12 +65,15 @@ class Definitions:
             yield self._shell.transform_cell(text[magic.end() :] if magic else text)
 
 
+def is_workflow(value: Any) -> bool:
+    return type(value).__module__ == "jupyflow.api.workflow"  # which imports this module
+
+
 def _is_definition(name: str, value: Any) -> bool:
     """Tell a variable that a definition bound from one that only picks a function."""
-    kind = type(value)
     if name.startswith("_") and name.strip("_0123456789") == "":
         return False  # IPython's record of results
-    if kind is functools.partial or kind.__module__ == "jupyflow.api.workflow":
+    if type(value) is functools.partial or is_workflow(value):
         return True
     if not callable(value):
         return False

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from jupyflow.api import cells
+from jupyflow.api.definitions import is_workflow
 from jupyflow.api.record import Record
 from jupyflow.api.redefining import update_boxes
 from jupyflow.graph.arguments import UNWIRED
@@ -84,7 +85,7 @@ class Journal:
         return edits_as_code(before, self._graph, namespace, flow).text
 
     def _is_flow(self, value: Any) -> bool:
-        return type(value).__module__ == "jupyflow.api.workflow" and value.graph is self._graph
+        return is_workflow(value) and value.graph is self._graph
 
     def rewritten(self, current: str | None = None) -> str | None:
         """Give the cell with the edits in it, or None if that cannot be done.

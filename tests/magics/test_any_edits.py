@@ -164,7 +164,7 @@ def check_rewriting(notebook, body, data):
         """Run a cell as a fresh kernel would."""
         variables.clear()
         variables.update(given)
-        notebook.shell.run_cell_magic("workflow", "w", text.removeprefix("%%workflow w\n"))
+        notebook.shell.run_cell_magic("workflow", "w", text.removeprefix("%%workflow w\n") or "\n")
         return notebook["w"]
 
     try:

@@ -20,7 +20,7 @@ def execute(tmp_path_factory):
 
     def execute(code, id=None, show="None"):
         """Run a cell, and give the reply and the value of an expression after it."""
-        content = {"code": code, "silent": False, "store_history": True}
+        content = {"code": code, "silent": False, "store_history": True, "stop_on_error": False}
         message = client.session.msg(
             "execute_request", content, metadata={"cellId": id} if id else {}
         )

@@ -143,6 +143,19 @@ def test_a_function_that_was_defined_anew_since_an_edit_keeps_its_name(notebook,
     assert flow.journal.rewritten() == "\n".join([CELL, *added])
 
 
+def test_a_sub_workflow_that_no_variable_holds_is_defined_in_the_cell(notebook, flow):
+    inner, outer = jf.Workflow("inner"), jf.Workflow("tidy up")
+    inner.input("x").then(np.add, inner.param("k", 1)).named("more")
+    outer.output(y=outer.input("x").then(inner, k=2).then(notebook["scale"]))
+    with in_editor(flow):
+        insert(flow, outer, None, "scaled")
+        flow["tidyup/inner/more"].options(retries=1)
+    edited = flow.graph.snapshot()
+    notebook.run(flow.journal.rewritten(), id="cell")
+    assert differences(flow.graph, edited) == []
+    assert flow["total"].run().values == [14]
+
+
 def test_a_variable_that_other_cells_use_keeps_its_name(notebook, flow):
     notebook.run("scaled.name")
     with in_editor(flow):

@@ -8,7 +8,7 @@ than it has is given a `.named`, and the draft is made again. If that cannot hel
 edit are made in place, and at last none.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ from jupyflow.api.rewriting.draft import Draft, Misfit, Scope
 from jupyflow.api.rewriting.in_place import edit_statements
 from jupyflow.api.rewriting.rehearsal import Misnamed
 from jupyflow.graph.graph import Graph
+from jupyflow.graph.nesting import Subworkflow
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,29 @@ def edits_as_code(before: Graph, live: Graph, namespace: Mapping[str, Any], flow
 
 
 def _drafted(record: Record, graph: Graph, scope: Scope, flow: str, elsewhere: str) -> Code:
+    draft = _draft(lambda pinned: Draft(record, graph, scope, flow, pinned, _built), elsewhere)
+    return Code(draft.text(), draft.speller.lacking)
+
+
+def _built(outer: Draft, box: Subworkflow, variable: str) -> str:
+    """Give the lines that build a sub-workflow which no variable holds."""
+    record = Record(None, "", [], Graph(), box.graph, {})
+
+    def begin(pinned: dict[int, bool]) -> Draft:
+        return Draft(record, box.graph, Scope.NOTHING, variable, pinned, _built, outer)
+
+    start = f"{variable} = {outer.speller.call('jupyflow', 'Workflow', box.name)}\n"
+    return start + _draft(begin, "").since(0).rstrip()
+
+
+def _draft(begin: Callable[[dict[int, bool]], Draft], elsewhere: str) -> Draft:
     pinned: dict[int, bool] = {}
     while True:
-        draft = Draft(record, graph, scope, flow, pinned)
+        draft = begin(pinned)
         try:
             edit_statements(draft, elsewhere)
             append_rest(draft)
-            return Code(draft.text(), draft.speller.lacking)
+            return draft
         except Misnamed as error:
             more = pinned | {
                 id_: error.first or pinned.get(id_, False) for id_ in error.ids & draft.nameable

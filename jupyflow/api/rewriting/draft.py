@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from jupyflow.api import cells
+from jupyflow.api.definitions import is_workflow
 from jupyflow.api.record import Event, Record
 from jupyflow.formats.python.calls import match_parts, option_parts, parts
 from jupyflow.formats.python.layout import laid_out, quoted
@@ -18,6 +19,7 @@ from jupyflow.formats.python.values import Speller
 from jupyflow.graph.arguments import UNWIRED, Param, Sweep, Wire, Wired
 from jupyflow.graph.equality import same_value
 from jupyflow.graph.graph import Graph
+from jupyflow.graph.nesting import Subworkflow
 from jupyflow.graph.node import Node, wire_in
 
 Pairs = list[tuple[str | None, Any]]
@@ -38,8 +40,17 @@ class Misfit(Exception):
 
 class Draft:
     def __init__(
-        self, record: Record, target: Graph, scope: Scope, flow: str, pinned: dict[int, bool]
+        self,
+        record: Record,
+        target: Graph,
+        scope: Scope,
+        flow: str,
+        pinned: dict[int, bool],
+        build: "Callable[[Draft, Subworkflow, str], str]",
+        outer: "Draft | None" = None,
     ) -> None:
+        """`build` gives a sub-workflow's lines, from a draft whose `outer` is this one."""
+        self._build, self._outer = build, outer
         self.record, self.target, self.scope, self.flow = record, target, scope, flow
         self.pinned = pinned  # the nodes that must say their names, and whether their first too
         self.nameable: set[int] = set()  # those that could
@@ -57,11 +68,16 @@ class Draft:
         self.newline = "\r\n" if record.header.endswith("\r\n") else "\n"
         self._lines: list[str] = []
         self._defined: set[str] = set()
+        self._boxes: list[str] = []  # the code of the sub-workflows that it defines
         self._sweeps: dict[Sweep, str] = {}
         self._fresh: set[int] = set()  # made by statements that are not finished
         namespace = self._namespace()
         self._params = {v.name: k for k, v in namespace.items() if self._is_own(v, Param)}
-        self.speller = Speller(namespace, self._special)
+        self.speller: Speller = outer.speller if outer else Speller(namespace)
+        self.speller.special = self._special
+        self._flows = [
+            v.graph for name, v in namespace.items() if is_workflow(v) and name[0] != "_"
+        ]
         for variable, functions in cells.former_definitions().items():
             for function in functions if variable in namespace else ():
                 self.speller.name(function, variable)  # an edit may be older than a definition
@@ -134,10 +150,13 @@ class Draft:
         self.keep(self._line(text), events)
 
     def define(self) -> None:
-        for text in self.speller.definitions:
-            if text not in self._defined:
-                self._defined.add(text)
-                self._lines.append(self._line(text))
+        for text in self._undefined():
+            self._defined.add(text)
+            self._lines.append(self._line(text))
+
+    def _undefined(self) -> list[str]:
+        texts = [] if self._outer else [*self.speller.definitions, *self._boxes]
+        return [text for text in texts if text not in self._defined]
 
     def _line(self, text: str) -> str:
         before = next((line for line in reversed(self._lines) if line), self.record.header or "\n")
@@ -265,6 +284,8 @@ class Draft:
     def _special(self, value: Any) -> str | None:
         if isinstance(value, Wire | Wired):
             return self.source(value.wire if isinstance(value, Wired) else value)
+        if isinstance(value, Subworkflow):
+            return self._box(value)
         if isinstance(value, Param):
             variable = self._params.get(value.name)
             if variable and self.later.get(variable, -1) < self.at and variable[0] != "_":
@@ -281,6 +302,22 @@ class Draft:
                 self.add(laid_out(f"{variable} = {text}"), self.open)
             self._sweeps[value] = variable
         return self._sweeps.get(value) if isinstance(value, Sweep) else None
+
+    def _box(self, box: Subworkflow) -> str | None:
+        """Define a sub-workflow in the cell, unless a variable holds it."""
+        speller = self.speller
+        if self._outer is not None:
+            return self._outer._box(box)
+        if speller.name_of(box) or any(graph is box.origin() for graph in self._flows):
+            return None
+        variable, special = speller.preamble.new_name(box.name, self.later), speller.special
+        try:
+            with speller.afresh():
+                self._boxes.append(self._build(self, box, variable))
+        finally:
+            speller.special = special
+        speller.name(box, variable)
+        return variable
 
     # What can be spelt at the statement at hand
 
@@ -327,6 +364,8 @@ class Draft:
         def special(inner: Any) -> str | None:
             if isinstance(inner, Param):
                 return f"({self.spelt(self.target.params[inner.name])})"
+            if isinstance(inner, Subworkflow):
+                return self._box(inner)
             return "0" if isinstance(inner, Wire | Wired) else None
 
         self.speller.special = special
@@ -334,7 +373,7 @@ class Draft:
             texts = [self.spelt(value)]
         finally:
             self.speller.special = self._special
-        texts += [text for text in self.speller.definitions if text not in self._defined]
+        texts += self._undefined()
         nodes = [node for text in texts for node in ast.walk(ast.parse(text))]
         return all(self.later.get(n.id, -1) < self.at for n in nodes if isinstance(n, ast.Name))
 
