@@ -222,7 +222,7 @@ def z_prime(
 ) -> pd.DataFrame:
     """Judge each plate by how far its controls lie apart. Above 0.5 is a good assay.
 
-    Z' is 1 - 3 (positive std + negative std) / |positive mean - negative mean|.
+    Z' is 1 - 3 (positive std + negative std) / abs(positive mean - negative mean).
 
     Parameters
     ----------
