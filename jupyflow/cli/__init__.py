@@ -1,6 +1,7 @@
 """The `jupyflow` command. Each subcommand imports what it needs, so that help starts at once."""
 
 import contextlib
+import io
 import sys
 import warnings
 from collections.abc import Iterator
@@ -39,6 +40,8 @@ def main() -> None:
 
     To make a FILE for these commands, call flow.save("plate.jflow") in Python.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe has a narrow encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @main.command(

@@ -4,7 +4,8 @@ import difflib
 import importlib
 import os
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -49,6 +50,17 @@ class RunError(JupyflowError, RuntimeError):
     """Steps failed. `partial` is what the run would have returned, less the rows that failed."""
 
     partial: Any = None
+
+
+@contextmanager
+def blaming(file: object) -> Iterator[None]:
+    """Take whatever goes wrong while a file is decoded for damage: parsers fail in many ways."""
+    try:
+        yield
+    except (JupyflowError, ImportError, MemoryError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:
+        raise InputError(f"{file} is damaged: {error!r:.300}") from error
 
 
 def listing(items: Iterable[object], limit: int = 12) -> str:

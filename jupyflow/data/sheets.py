@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jupyflow.data.errors import InputError, NoFilesError, listing, suggestion
+from jupyflow.data.errors import InputError, NoFilesError, blaming, listing, suggestion
 from jupyflow.data.grid import Body, Grid, body_of, check_size
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
@@ -60,7 +60,8 @@ def read_sheet(
         if file.suffix.lower() in _EXCEL:
             return workbook.read_workbook(file, sheet, convert)
         if file.suffix.lower() in _PARQUET:
-            return parquet.read_parquet(file)
+            with blaming(file):
+                return parquet.read_parquet(file)
         return delimited.read_delimited(file, convert)
 
 

@@ -66,7 +66,10 @@ class Worker:
 
     def last_words(self) -> str:
         """Give what the process wrote as it died, without the frames below the user's step."""
-        with contextlib.suppress(OSError), open(self._log, errors="replace") as log:
+        with (
+            contextlib.suppress(OSError),
+            open(self._log, encoding="utf-8", errors="replace") as log,
+        ):
             text = log.read()[-10_000:]
             ours = re.search(r'\n +File "[^"\n]*jupyflow.(engine.task|streams.\w+)\.py', text)
             return text[: ours.start()].strip() if ours else text.strip()

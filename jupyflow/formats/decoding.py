@@ -15,7 +15,7 @@ import pandas as pd
 
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import Column, objects
-from jupyflow.data.errors import InputError, JupyflowError, NoFilesError
+from jupyflow.data.errors import InputError, NoFilesError, blaming
 from jupyflow.data.packing import Stored
 from jupyflow.data.rows import Rows
 from jupyflow.formats.data_arrays import data_array
@@ -68,11 +68,10 @@ class Decoder:
             raise NoFilesError(
                 f"{error.filename} is gone. If the table has been saved again, load it again."
             ) from None
-        except JupyflowError:
-            raise
-        except (ValueError, TypeError, LookupError, EOFError, OSError) as error:
+        except Exception:
             file = encoded.get("file", "") if isinstance(encoded, dict) else ""
-            raise InputError(f"{self.folder / str(file)} is damaged: {error!r}") from error
+            with blaming(self.folder / str(file)):
+                raise
 
     def decode(self, encoded: Any) -> Any:
         if isinstance(encoded, list):

@@ -152,6 +152,8 @@ def load_folder(folder: Path) -> tuple[Annotations, Sequence[Any]]:
             values.append(line["value"])
         columns = {name: Column.of(column) for name, column in cells.items()}
         keys, rows = tuple(header["keys"]), header["rows"]
+        if not set(keys) <= columns.keys():
+            raise KeyError(keys)
     except (KeyError, TypeError, ValueError):
         raise InputError(
             f"{folder / INDEX} is damaged after {counted(len(values), 'row')}."

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jupyflow.data.annotations import Annotations
-from jupyflow.data.errors import InputError, NoFilesError, suggestion
+from jupyflow.data.errors import InputError, NoFilesError, blaming, suggestion
 from jupyflow.formats.result_folders import INDEX, load_folder, save_folder
 from jupyflow.formats.result_sheets import load_sheet, save_sheet
 from jupyflow.formats.sheets import SHEET_SUFFIXES
@@ -44,10 +44,13 @@ def load_table(path: str | os.PathLike[str]) -> tuple[Annotations, Sequence[Any]
         others = os.listdir(source.parent) if source.parent.is_dir() else []
         raise NoFilesError(f"There is no file or folder {source}.{suggestion(source.name, others)}")
     if source.is_dir() or source.name == INDEX:
-        return load_folder(source if source.is_dir() else source.parent)
+        folder = source if source.is_dir() else source.parent
+        with blaming(folder / INDEX):
+            return load_folder(folder)
     if source.suffix.lower() not in SHEET_SUFFIXES:
         raise InputError(
             f"{source} is not a saved table, which is a folder or ends in one of "
             f"{', '.join(SHEET_SUFFIXES)}."
         )
-    return load_sheet(source)
+    with blaming(source):
+        return load_sheet(source)

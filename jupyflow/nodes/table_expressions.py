@@ -205,6 +205,10 @@ def _integer(value: Any) -> Any:
     return whole.astype(np.int64) if np.all(abs(whole) < 2**63) else whole
 
 
+def _length(value: Any) -> Any:
+    return as_numbers(_text(value).str.len()) if np.ndim(value) else np.int64(len(str(value)))
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{
         name: _numeric(getattr(np, name))
@@ -217,7 +221,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "int": _integer,
     "float": lambda value: _number(value).astype(float),
     "str": _text,
-    "len": lambda value: as_numbers(_text(value).str.len()),
+    "len": _length,
 }
 
 

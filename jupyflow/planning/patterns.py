@@ -149,6 +149,10 @@ def parse_pattern(pattern: AnyPath, writing: bool) -> Pattern:
 def _parse(text: str) -> Pattern:
     if "\0" in text:
         raise _Malformed("holds a NUL character. In Python, write a backslash as '\\\\' or '/'.")
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        raise _Malformed("holds a character that no file's name can have.") from None
     drive, rest = os.path.splitdrive(text)
     rest = rest.replace(os.sep, "/")
     parts = [

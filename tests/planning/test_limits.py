@@ -1,12 +1,14 @@
 """What would take for ever, or all memory, is refused at once."""
 
 import itertools
+import sys
 import tracemalloc
 
 import pandas as pd
 import pytest
 
 import jupyflow as jf
+from jupyflow.formats.python.literals import read_literal
 from jupyflow.nodes import table
 
 
@@ -93,6 +95,29 @@ def test_others_that_look_so_are_worked_out(uncached, text, value):
 def test_an_expression_on_a_frame_cannot_take_for_ever(text):
     with pytest.raises(jf.InputError, match=r"could grow|two texts"):
         table.compute(pd.DataFrame({"well": ["A" * 50 + "1"]}), "made", text)
+
+
+def test_a_constant_has_a_length():
+    assert table.compute(pd.DataFrame({"n": [1]}), "made", "len('abc')")["made"].tolist() == [3]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "xr.DataArray(0, [range(99999), range(99999)])",
+        "xr.DataArray(0, range(999999))",
+        "pd.DataFrame(0, range(99999), columns=range(99999))",
+    ],
+)
+def test_a_short_literal_cannot_make_a_huge_array(text):
+    with pytest.raises(jf.InputError, match="elements"):
+        read_literal(text)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="names there may hold any character")
+def test_a_pattern_that_no_file_can_have_is_refused(uncached):
+    with pytest.raises(jf.InputError, match="no file's name"):
+        uncached.files("\ud800/*.tif")
 
 
 def test_a_field_wider_than_any_name_is_refused(uncached):

@@ -6,6 +6,7 @@ The text is parsed, and only the constructors listed here are ever called.
 import ast
 import enum
 import importlib.util
+import math
 import operator
 import pkgutil
 import re
@@ -14,6 +15,7 @@ from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from jupyflow.data.errors import InputError, JupyflowError
@@ -23,9 +25,11 @@ from jupyflow.formats.python.references import NOWHERE, at_hand
 from jupyflow.formats.python.scopes import chain_of
 
 MAX_MADE = 2_000_000  # elements that one reader makes of ranges and the like
+_MOST_AXES = 1000
 _BYTES_EACH = 512  # of a packed array count as one
 
 _COUNTED = ("linspace", "geomspace", "logspace")
+_AXES = {"DataArray": ("coords",), "DataFrame": ("index", "columns")}
 _MAKERS = {
     "builtins": "bytearray complex dict float frozenset int list range set slice tuple",
     "collections": "Counter OrderedDict deque",
@@ -207,6 +211,10 @@ class Reader:
         if name in (*_COUNTED, "bytearray"):
             counts = given[2:] if name in _COUNTED else given
             self._count(sum(each for each in counts if type(each) is int))
+        if name in _AXES:
+            self._count(
+                _spread(name, dict(zip(("data", *_AXES[name]), args, strict=False)) | kwargs)
+            )
         kinds = [kwargs.get("dtype"), *(args[1:2] if name == "array" else ())]
         texts = [str(each) for each in kinds] + [str(each) for each in given if name == "Fraction"]
         if any(re.search(r"[A-Za-z(,+-] ?\d{5}", text) for text in texts):
@@ -216,6 +224,18 @@ class Reader:
         self._made += elements
         if self._made > MAX_MADE:
             raise NotLiteral(f"That would make more than {MAX_MADE:,} elements.")
+
+
+def _spread(name: str, given: dict[str, Any]) -> int:
+    """Count the cells that come of spreading next to no data over some axes."""
+    axes = [given[axis] for axis in _AXES[name] if given.get(axis) is not None]
+    if name == "DataArray" and axes:
+        axes = list(axes[0].values() if isinstance(axes[0], dict) else axes[0])
+    if len(axes) > _MOST_AXES:
+        return MAX_MADE + 1
+    if len(axes) < 2 or isinstance(given.get("data"), list | np.ndarray):
+        return 0
+    return math.prod(np.size(a[1] if isinstance(a, tuple) and a[1:] else a) for a in axes)
 
 
 def _listed(dotted: str, table: Mapping[str, str]) -> Any:

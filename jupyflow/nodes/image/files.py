@@ -58,8 +58,10 @@ def reading(file: str) -> Iterator[None]:
     """Turn what a reader raises into an error that names the file."""
     try:
         yield
-    except (InputError, ImportError, MemoryError):
+    except (InputError, ImportError):
         raise
+    except MemoryError as error:
+        raise InputError(f"{file} is too large for the memory, or damaged. {error}") from error
     except Exception as error:  # each codec raises its own
         if not os.path.exists(file):
             raise NoFilesError(f"There is no file {file}.") from None
