@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SITE := $(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/site
 
-.PHONY: demo lab test check docs bench bundles
+.PHONY: demo lab test stress lowest check docs bench bundles
 
 demo: .venv/with-image
 	@$(BIN)/jupyflow demo
@@ -12,6 +12,17 @@ lab: .venv/with-all
 
 test: .venv/with-dev
 	$(BIN)/pytest
+
+stress: .venv/with-dev
+	$(BIN)/pytest stress $(ONLY:%=-k %)
+
+# Only the product's own dependencies are held down; the tools that test it are not.
+lowest: .venv/with-dev
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv/lowest
+	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --upgrade \
+		--extra image --extra eeg --extra distributed -o .venv/lowest/versions.txt pyproject.toml
+	$(BIN)/uv pip install --quiet --python .venv/lowest -c .venv/lowest/versions.txt -e ".[dev]"
+	PATH="$(CURDIR)/.venv/lowest/bin:$$PATH" pytest $(ONLY:%=-k %)
 
 check: .venv/with-dev labextension/node_modules
 	$(BIN)/ruff check .
