@@ -3,9 +3,13 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
+
 from jupyflow.data.spelling import Annotation, typed
 
 _LINES_OF_NUMBERS = re.compile(r"(?:-?+(?:[1-9][0-9]*+|0)(?:\.[0-9]++)?+(?:e-[0-9]{2})?+\n)++")
+_FEW = 10_000
 _EXACT_LENGTH = 15  # a float holds any number of up to 15 digits
 
 
@@ -17,17 +21,17 @@ def typed_column(texts: Sequence[str]) -> list[Annotation]:
     """
     if not _LINES_OF_NUMBERS.fullmatch(next(filter(None, texts), "") + "\n"):
         return typed(texts)
+    # Where the first cells all differ the rest may too, and then no dict of them is needed.
+    if len(set(texts[:_FEW])) == _FEW and (numbers := _numbers(texts)) is not None:
+        return list(numbers)
     distinct = dict.fromkeys(texts)
     distinct.pop("", None)
-    numbers = _numbers(list(distinct))
-    if numbers is None:
+    if (numbers := _numbers(list(distinct))) is None:
         return typed(texts)
-    if len(numbers) == len(texts):
-        return list(numbers)
     return list(map(dict(zip(distinct, numbers, strict=True)).get, texts))
 
 
-def _numbers(distinct: list[str]) -> list[float] | None:
+def _numbers(distinct: Sequence[str]) -> list[float] | None:
     lines = "\n".join(distinct) + "\n"
     if not _LINES_OF_NUMBERS.fullmatch(lines) or lines.count("\n") != len(distinct):
         return None
@@ -40,4 +44,4 @@ def _numbers(distinct: list[str]) -> list[float] | None:
         pairs = zip(distinct, numbers, strict=True)
         if any(len(text) > _EXACT_LENGTH and repr(number) != text for text, number in pairs):
             return None
-    return numbers if len(set(numbers)) == len(numbers) else None
+    return numbers if len(pd.unique(np.array(numbers))) == len(numbers) else None

@@ -4,18 +4,17 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from jupyflow.data.column import objects
 from jupyflow.data.columnwise import typed_column
 from jupyflow.data.decimals import with_decimal_points
 from jupyflow.data.errors import InputError
-from jupyflow.data.grid import MAX_BYTES, Body, Grid, body_of
+from jupyflow.data.grid import MAX_BYTES, Body, Grid, Repeats, body_of
 from jupyflow.data.guarding import unguard
 from jupyflow.data.header import Cells, is_filled, stripped
 from jupyflow.data.long_text import distinct_cells
@@ -30,7 +29,7 @@ _ONE_DECIMAL_COLUMN = re.compile(r"\s*[^,;\t\n]+(?:\n+ *-?[0-9]++(?:,[0-9]++)?+ 
 _SAVE_AS = 'In Excel, save it as "CSV UTF-8" or as .xlsx.'
 
 
-def read_delimited(file: Path, convert: bool) -> dict[str, list[Any]]:
+def read_delimited(file: Path, convert: bool) -> Mapping[str, list[Any] | Repeats]:
     """Read a text file as columns by header."""
     with _long_cells():
         grid, text, separator = _opened(file, convert)
@@ -56,7 +55,7 @@ def delimited_grid(file: Path) -> tuple[Grid, str]:
     return grid, separator
 
 
-def _read_long(head: Grid, text: str, separator: str) -> dict[str, list[Any]] | None:
+def _read_long(head: Grid, text: str, separator: str) -> dict[str, Repeats] | None:
     """Find the header in the first lines, and convert each distinct cell below it once."""
     _fill(head, "\n".join(text.split("\n", _LONG_LINES)[:-1]), separator, tidy=True)
     first = body_of(head, tidy=True)
@@ -70,7 +69,7 @@ def _read_long(head: Grid, text: str, separator: str) -> dict[str, list[Any]] | 
     distinct = {name: cells for name, (cells, _) in zip(names, columns, strict=True)}
     typed = converted(head, Body(distinct, first.top, range(len(below))), separator)
     return {
-        name: values if len(values) == len(codes) else objects(values)[codes].tolist()
+        name: Repeats(values, codes)
         for (name, values), (_, codes) in zip(typed.items(), columns, strict=True)
     }
 
@@ -150,7 +149,9 @@ def _separator(start: str, usual: str, tidy: bool) -> str:
     """Choose the separator that splits the most lines alike."""
     if tidy and _ONE_DECIMAL_COLUMN.fullmatch(start):
         return "\t"
-    choices = _SEPARATORS if tidy else usual + _SEPARATORS
+    choices = [one for one in (_SEPARATORS if tidy else usual + _SEPARATORS) if one in start]
+    if set(choices) <= {usual}:
+        return usual
     scores = {separator: _score(start, separator, tidy) for separator in choices}
     best = max(scores, key=scores.__getitem__)
     return best if scores[best] else usual

@@ -91,8 +91,8 @@ def _count(row: Cells) -> int:
 
 
 def _sample(rows: Sequence[Cells], start: int, size: int) -> dict[int, Cells]:
-    filled = (i for i in range(start, len(rows)) if is_filled(rows[i]))
-    return {i: stripped(rows[i]) for i in islice(filled, size)}
+    tidied = ((i, stripped(rows[i])) for i in range(start, len(rows)))
+    return dict(islice((pair for pair in tidied if _count(pair[1])), size))
 
 
 def find_header(rows: Sequence[Cells], first: int) -> int:

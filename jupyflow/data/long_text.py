@@ -22,7 +22,8 @@ def distinct_cells(
     if table is None or not table.num_rows:
         return None
     encoded = [column.combine_chunks().dictionary_encode() for column in table.columns]
-    columns = [(stripped(one.dictionary.to_pylist()), one.indices.to_numpy()) for one in encoded]
+    texts = (one.dictionary.to_numpy(zero_copy_only=False).tolist() for one in encoded)
+    columns = [*zip(map(stripped, texts), (one.indices.to_numpy() for one in encoded), strict=True)]
     if _has_row(columns, [""] * len(header)) or _has_row(columns, header):
         return None
     return None if is_total([cells[codes[-1]] for cells, codes in columns]) else columns

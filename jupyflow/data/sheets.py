@@ -1,15 +1,17 @@
 """The one reader of sheets: CSV, TSV, Excel and Parquet files as columns."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from jupyflow.data.errors import InputError, NoFilesError, blaming, listing, suggestion
-from jupyflow.data.grid import Body, Grid, body_of, check_size
+from jupyflow.data.grid import Body, Grid, Repeats, body_of, check_size
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
 _EXCEL = (".xlsx", ".xlsm")
@@ -53,6 +55,47 @@ def read_sheet(
     >>> read_sheet(path)
     {'well': ['A01', 'A02'], 'dose': [0.5, None]}
     """
+    columns = _columns(path, sheet, convert).items()
+    return {
+        name: cells.tolist() if isinstance(cells, Repeats) else cells for name, cells in columns
+    }
+
+
+def read_frame(
+    path: str | os.PathLike[str],
+    sheet: str | None = None,
+    mend: Callable[[list[Any]], list[Any]] = list,
+) -> pd.DataFrame:
+    """Read a sheet as `read_sheet` does, into a DataFrame, several times as fast if it is long.
+
+    Parameters
+    ----------
+    path, sheet
+        As for `read_sheet`.
+    mend
+        Gives the values for some cells of a column, among which each of its cells occurs.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "doses.csv"
+    >>> _ = path.write_text("well;dose\\nA01;0,5")
+    >>> read_frame(path)
+      well  dose
+    0  A01   0.5
+    """
+
+    def column(cells: list[Any] | Repeats) -> Any:
+        if not isinstance(cells, Repeats):
+            return mend(cells)
+        return pd.Series(mend(cells.cells)).take(cells.codes).reset_index(drop=True)
+
+    columns = _columns(path, sheet, convert=True).items()
+    return pd.DataFrame({name: column(cells) for name, cells in columns}, copy=False)
+
+
+def _columns(
+    path: str | os.PathLike[str], sheet: str | None, convert: bool
+) -> Mapping[str, list[Any] | Repeats]:
     # Imported here, since most workflows start from files and start-up time counts.
     from jupyflow.data import delimited, parquet, workbook
 

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jupyflow.data import delimited, grid
+from jupyflow.data import columnwise, delimited, grid
 from jupyflow.data.columnwise import typed_column
 from jupyflow.data.errors import InputError, NoFilesError
 from jupyflow.data.guarding import guard, unguard
-from jupyflow.data.sheets import is_sheet, read_sheet
+from jupyflow.data.sheets import is_sheet, read_frame, read_sheet
 from jupyflow.data.spelling import typed
 
 seeded = settings(derandomize=True, deadline=None)
@@ -141,6 +141,16 @@ def test_a_long_file_reads_as_it_would_line_by_line(read, monkeypatch, variant, 
 
     text = SAME[variant] + SAME[variant].splitlines(keepends=True)[-1] * 30 + end
     assert outcome(20) == outcome(1000)
+
+
+def test_a_frame_of_a_long_file_holds_what_its_columns_do(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_LONG_LINES", 20)
+    monkeypatch.setattr(columnwise, "_FEW", 5)
+    lines = [f"W{n % 7},{n / 4},{n},{n or ''},{n % 30},0{n}" for n in range(40)]
+    (path := tmp_path / "long.csv").write_text("\n".join(["a,b,c,d,e,f", *lines]))
+    columns = read_sheet(path)
+    assert [cells[-1] for cells in columns.values()] == ["W4", 9.75, 39, 39, 9, "039"]
+    pd.testing.assert_frame_equal(read_frame(path), pd.DataFrame(columns))
 
 
 def test_a_missing_file_shows_the_sheets_that_are_there(read, tmp_path):
