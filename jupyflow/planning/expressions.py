@@ -1,6 +1,7 @@
 """Working out an expression for the rows of a table, once for each set of values that it uses."""
 
 import ast
+import contextlib
 import copy
 import math
 import operator
@@ -37,7 +38,7 @@ def evaluate(
     rows = np.flatnonzero(~any_unknown(list(used.values()), len(layout)))
     firsts, places = distinct(*combine([c.codes[rows] for c in used.values()], len(rows)))
     inputs = [_values_of(column.take(rows[firsts])) for column in used.values()]
-    evaluator = _evaluator()
+    evaluator, tree = _evaluator(), _LongLists().visit(tree)
     results: list[Any] = []
     errors = {}
     for line in zip(*inputs, strict=True) if inputs else [()] * len(firsts):
@@ -156,7 +157,39 @@ def _equal(a: Any, b: Any) -> bool:
     return bool(operator.eq(*_beside(a, b)))
 
 
+class _Choices:
+    """Constants by what they count as, so that a row is compared with few of them."""
+
+    def __init__(self, constants: list[Any]) -> None:
+        self._alike: dict[Any, list[Any]] = {}
+        for constant in constants:
+            self._alike.setdefault(meaning(None if constant == "" else constant), []).append(
+                constant
+            )
+
+    def like(self, item: Any) -> list[Any]:
+        if not isinstance(item, str | int | float | None):
+            return [constant for some in self._alike.values() for constant in some]
+        return self._alike.get(meaning(None if item == "" else item), [])
+
+
+class _LongLists(ast.NodeTransformer):
+    """Reads the list in `well in ["A01", ...]` once, not for each row."""
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        listed = node.comparators[-1]
+        if isinstance(node.ops[-1], ast.In | ast.NotIn) and isinstance(
+            listed, ast.List | ast.Tuple
+        ):
+            with contextlib.suppress(ValueError, TypeError):  # it holds more than constants
+                choices: Any = _Choices([*map(ast.literal_eval, listed.elts)])
+                node.comparators[-1] = ast.Constant(choices)
+        return self.generic_visit(node)
+
+
 def _within(item: Any, items: Any) -> bool:
+    if type(items) is _Choices:
+        items = items.like(item)
     if isinstance(items, str | _Spelt):
         return item is not None and str(item) in str(items)
     return items is not None and any(_equal(item, other) for other in items)
