@@ -336,7 +336,7 @@ class Loop:
                 reused,
                 cut.exported,
                 cut.ends,
-                seconds=2 * self._pace.seconds(chain, lane.remote),
+                seconds=self._pace.allowed(cut, lane.remote),
                 allowance=max(0, BUDGET - books.memory) // (router.workers + 1),
                 local=frozenset(books.operations.local),
                 seeds=any(map(books.operations.uses_generator, chain.operations)),

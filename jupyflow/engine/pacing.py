@@ -22,6 +22,7 @@ class Pace:
         self._sending = _SENDING_CACHED if cached else _SENDING
         self._each: dict[int, float] = {}  # seconds a step, by operation, as of late
         self._done: Counter[int] = Counter()
+        self._steady: Counter[int] = Counter()  # steps since a batch last ran out of time
         self._overhead: dict[int, float] = {}
         self._pickling: dict[tuple[int, ...], float] = {}  # seconds for each unit of a chain
         self._bytes: dict[tuple[int, ...], float] = {}  # for each unit of a chain
@@ -30,7 +31,7 @@ class Pace:
         """Take in a batch's times, and give the seconds of each operation."""
         operations = cut.operations[: outcome.count]
         counts, totals = np.bincount(operations), np.bincount(operations, outcome.seconds)
-        spent = {}
+        spent, overran = {}, outcome.count < len(cut.operations)
         for number in np.flatnonzero(counts).tolist():
             spent[number], count = float(totals[number]), int(counts[number])
             # A first step pays for imports, so it is forgotten as soon as there is a second.
@@ -38,6 +39,7 @@ class Pace:
             self._each[number] = (before + spent[number] / count) / 2
             self._overhead[number] = min(outcome.overhead, 4 * self._overhead.get(number, 0.002))
             self._done[number] += count
+            self._steady[number] = 0 if overran else self._steady[number] + count
         self._bytes[cut.chain.operations] = (outcome.moved + sent) / len(cut.units)
         return spent
 
@@ -67,12 +69,18 @@ class Pace:
             _SENT_TASK if remote else _TASK, 20 * self._overhead.get(chain.operations[0], 0.0)
         )
 
+    def allowed(self, cut: Cut, remote: bool) -> float:
+        """Give the seconds after which a task hands back its other units, for others to share."""
+        most = 2 * self.seconds(cut.chain, remote)
+        expected = len(cut.units) * self.unit(cut.schedule, cut.chain, most)
+        return min(most, 3 * expected + most / 5)
+
     def batch(self, schedule: Schedule, chain: Chain, workers: int, remote: bool) -> int:
         """Choose the number of units in a batch. Towards the end they shrink, to end together."""
         if not self.knows(chain):
             return 1
         unit = max(self.unit(schedule, chain), 1e-8)
-        sure = _GROWTH * self._done[chain.operations[0]]
+        sure = _GROWTH * self._steady[chain.operations[0]]
         share = chain.left if workers == 1 else max(chain.left / (2 * workers), _LEAST / unit)
         if unit < 200e-6:  # a task that takes too long hands the rest back, at little cost
             sure *= _GROWTH

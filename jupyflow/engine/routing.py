@@ -198,7 +198,8 @@ class Router:
             if self._is_overdue(chain):
                 left += chain.left * so_far
             elif self._pace.worth_sending(schedule, chain):
-                left += chain.left * self._pace.unit(schedule, chain, so_far)
+                # A step that has not ended is, on average, half done.
+                left += chain.left * self._pace.unit(schedule, chain, 2 * so_far)
         if sum(self._books.seconds.values()) + so_far < 0.02:
             return
         if left > _WARM and pool.warm_count(self._size) >= self._size:

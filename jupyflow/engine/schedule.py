@@ -185,8 +185,11 @@ class Schedule:
         while chain.ready and total < count:
             taken.append(chain.ready.popleft())
             total += len(taken[-1])
+        if total > count:
+            chain.ready.appendleft(taken[-1][count - total :])
+            taken[-1], total = taken[-1][: count - total], count
         units = np.concatenate(taken)
-        firsts = self._order[self._unit_starts[units[:count]]]
+        firsts = self._order[self._unit_starts[units]]
         limits = caps[self._slots[firsts]]
         count = min(count, int(limits[limits > 0].min(initial=count)))
         if untimed and (new := np.isin(self._operations[firsts], untimed)).any():
