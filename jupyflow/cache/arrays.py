@@ -12,6 +12,7 @@ from jupyflow.graph.wrappers import own_attributes
 LAZY = "a lazy array, which only points at data"
 _BLOCK_BYTES = 1 << 22
 _X87_BYTES = 10
+_MANY_TEXTS = 500
 
 
 def describe_array(array: Any) -> Description:
@@ -126,11 +127,16 @@ def _nullable(array: Any) -> Description:
     return Parts(b"nullable", (str(array.dtype), array.isna(), filled))
 
 
-def _extension_array(array: Any) -> Description:
+def _extension_array(array: Any) -> Parts:
     return Parts(b"extension", (type(array), repr(array.dtype), np.asarray(array, dtype=object)))
 
 
 def _arrow_column(array: Any) -> Description:
+    if array.dtype.type is str and len(array) > _MANY_TEXTS:  # Python sees each distinct one once
+        codes, texts = array.factorize()
+        return Parts(
+            b"texts", (codes.astype(np.int64, copy=False), *_extension_array(texts).values)
+        )
     if array.dtype.kind in "OU":
         return _extension_array(array)
     return Parts(b"arrow column", (repr(array.dtype), array.__arrow_array__()))

@@ -83,6 +83,7 @@ class Database:
         self.files = self.home / "files"
         self.trouble: str | None = None
         self.decoded: dict[int, Any] = {}  # by item, whose ids hold only for this connection
+        self.latest: dict[int, Any] = {}  # likewise
         self.rosters: dict[int, Any] = {}  # by code
         self._path = str(self.home / "index.db")
         self._connection: sqlite3.Connection | None = None
@@ -103,6 +104,7 @@ class Database:
         with _lock:
             connection, self._connection = self._connection, None
             self.decoded.clear()
+            self.latest.clear()
             self.rosters.clear()
             self._resting_until = 0.0
             if connection is not None:

@@ -1,5 +1,6 @@
 """Digests of values: sixteen bytes that are equal only when the values are."""
 
+from itertools import chain
 from marshal import dumps
 from typing import Any
 
@@ -13,10 +14,11 @@ from jupyflow.cache.values import Memo, Paths, Values, note_paths
 from jupyflow.graph.contents import ATOMS
 from jupyflow.graph.paths import might_be_path
 
-__all__ = ["Undigestable", "digest", "state_digest"]
+__all__ = ["NUMBERS", "Undigestable", "digest", "number_digest", "state_digest"]
 
-_NUMBERS = frozenset(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")
-_all_atoms = ATOMS.issuperset
+NUMBERS = frozenset({int, float, bool, type(None)})
+_SCALARS = frozenset(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")
+_all_atoms, _all_dicts = ATOMS.issuperset, {dict}.issuperset
 
 
 def digest(value: Any, paths: Paths | None = None, memo: Memo | None = None) -> bytes:
@@ -47,15 +49,24 @@ def digest(value: Any, paths: Paths | None = None, memo: Memo | None = None) -> 
         if paths is not None and kind is str and might_be_path(value):
             paths.append(value)
         return xxh3_128_digest(dumps(value, MARSHAL_VERSION))
-    if kind is dict and _all_atoms(map(type, items := (*value, *value.values()))):
-        if paths is not None:
-            note_paths(items, paths)
-        return xxh3_128_digest(dumps(value, MARSHAL_VERSION))
-    if (kind is np.ndarray or kind in _NUMBERS) and value.dtype.kind in "biufc":
+    if kind is dict or kind is list or kind is tuple:
+        items = (*value, *value.values()) if kind is dict else value
+        if kind is list and value and _all_dicts(map(type, value)):  # such as one for each cell
+            items = (*chain.from_iterable(value), *chain.from_iterable(map(dict.values, value)))
+        if _all_atoms(map(type, items)):
+            if paths is not None:
+                note_paths(items, paths)
+            return xxh3_128_digest(dumps(value, MARSHAL_VERSION))
+    if (kind is np.ndarray or kind in _SCALARS) and value.dtype.kind in "biufc":
         described = describer_for(kind)(value)
         if isinstance(described, bytes):
             return xxh3_128_digest(described)
     return Values(paths, {} if memo is None else memo).digest(value)
+
+
+def number_digest(value: Any) -> bytes:
+    """What `digest` gives for one of the `NUMBERS`, in half the time."""
+    return xxh3_128_digest(dumps(value, MARSHAL_VERSION))
 
 
 def state_digest(value: object) -> bytes:

@@ -20,6 +20,7 @@ import xxhash
 from jupyflow.cache.digests import Undigestable, digest
 from jupyflow.cache.stamps import FILE, Stamp, Subject, describe, holds, settled
 from jupyflow.cache.store import Store
+from jupyflow.cache.tracking import names_file
 from jupyflow.data.packing import Packed, ValueFile
 from jupyflow.graph.origins import is_user_code
 
@@ -196,5 +197,5 @@ def trace(value: Any, memo: dict[Any, Any]) -> tuple[bytes | str, Sequence[Any]]
     except Undigestable as error:
         return error.reason, ()
     if len(paths) > _MANY_TEXTS:  # too many for every reader to test again
-        paths = [path for path in set(paths) if not isinstance(path, str) or os.path.isfile(path)]
-    return found, tuple(dict.fromkeys(paths)) if paths else ()
+        paths = [path for path in set(paths) if not isinstance(path, str) or names_file(path)]
+    return found, tuple(dict.fromkeys(paths) if len(paths) > 1 else paths)

@@ -2,7 +2,7 @@
 
 Quick steps come by the thousand, and putting each into a large index on disk would cost more than
 the step. So a large segment stores its keys as one list, and a reader sorts those lists for itself,
-at about ten nanoseconds a key.
+at about ten nanoseconds a key. A process keeps the largest of these from run to run.
 """
 
 import struct
@@ -15,14 +15,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 _PLACE = (1 << 24) - 1  # the low bits of a number say which segment has its key
+_WORTH_KEEPING, _MOST_KEPT = 50_000, 4_000_000  # keys
 _prefix = struct.Struct("<q").unpack_from
 
 
 class Roster:
-    def __init__(self, code: int) -> None:
-        self._code = code
+    def __init__(self, folder: str, code: int) -> None:
+        self._place, self._code = (folder, code), code
         self._items: list[int] = []
         self._runs: list[NDArray[np.int64]] = []  # each sorted, and far shorter than the one before
+        self._last = b""  # the list of the last item
+
+    def __len__(self) -> int:
+        return sum(map(len, self._runs))
+
+    def fits(self, db: Connection) -> bool:
+        """Tell whether a database has the segments that it knows, and none between them."""
+        query = "SELECT id FROM lists WHERE code = ? AND id <= ? ORDER BY id"
+        items = [item for (item,) in db.execute(query, (self._code, self._items[-1]))]
+        last = db.execute("SELECT prefixes FROM lists WHERE id = ?", self._items[-1:]).fetchall()
+        return items == self._items and last == [(self._last,)]
 
     def refresh(self, db: Connection) -> "Roster":
         """Take in the segments that have been stored since the last time."""
@@ -37,7 +49,8 @@ class Roster:
                 run = np.concatenate([runs.pop(), run])
             run.sort()
             self._items += [item for item, _ in rows]
-            self._runs = [*runs, run]
+            self._runs, self._last = [*runs, run], rows[-1][1]
+            _keep(self._place, self)
         return self
 
     def newest(self, prefixes: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -71,3 +84,20 @@ class Roster:
             return False
 
         return may_have
+
+
+_kept: dict[tuple[str, int], Roster] = {}  # oldest first; used only under the databases' lock
+
+
+def roster_of(db: Connection, folder: str, code: int) -> Roster:
+    """Give the roster that an earlier run left, if it still holds, or an empty one."""
+    kept = _kept.get((folder, code))
+    return kept if kept is not None and kept.fits(db) else Roster(folder, code)
+
+
+def _keep(place: tuple[str, int], roster: Roster) -> None:
+    _kept.pop(place, None)
+    if len(roster) >= _WORTH_KEEPING:
+        _kept[place] = roster
+        while sum(map(len, _kept.values())) > _MOST_KEPT:
+            del _kept[next(iter(_kept))]

@@ -10,7 +10,7 @@ import pickle
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat
 from sqlite3 import Connection
 from typing import Any
 
@@ -19,8 +19,8 @@ import pandas as pd
 import xxhash
 from numpy.typing import NDArray
 
-from jupyflow.cache.rosters import Roster
-from jupyflow.data.column import objects
+from jupyflow.cache.database import Database
+from jupyflow.cache.rosters import Roster, roster_of
 from jupyflow.data.hashing import among
 
 _LENGTH = 1024  # entries in a segment
@@ -52,11 +52,7 @@ def number(code: bytes) -> int:
 
 
 def _prefixes(keys: Sequence[bytes]) -> NDArray[np.int64]:
-    return _halves(b"".join(keys))[:, 0]
-
-
-def _halves(joined: bytes) -> NDArray[np.int64]:
-    return np.frombuffer(joined, "<i8").reshape(-1, 2)
+    return np.frombuffer(b"".join(keys), "<i8")[::2]
 
 
 def _joined(entries: dict[bytes, Any]) -> Contents:
@@ -175,15 +171,18 @@ def drop(db: Connection, items: Iterable[int]) -> int:
 class Finder:
     """Finds entries, and notes which segments were used and which were damaged."""
 
-    def __init__(self, decoded: Decoded, rosters: dict[int, Roster]) -> None:
-        self.decoded, self._rosters = decoded, rosters
+    def __init__(self, database: Database) -> None:
+        self.decoded: Decoded = database.decoded
+        self._latest: dict[int, dict[bytes, Any]] = database.latest
+        self._rosters: dict[int, Roster] = database.rosters
+        self._folder = str(database.root)
         self.used: set[int] = set()
         self.damaged: set[int] = set()
         self._held = 0
 
     def roster(self, db: Connection, code: int) -> Roster:
         if code not in self._rosters:
-            self._rosters[code] = Roster(code)
+            self._rosters[code] = roster_of(db, self._folder, code)
         return self._rosters[code].refresh(db)
 
     def screen(self, db: Connection, code: int) -> Callable[[bytes], bool] | None:
@@ -191,20 +190,20 @@ class Finder:
         return None if indexed is None else roster.screen(indexed)
 
     def find(self, db: Connection, code: int, keys: Sequence[bytes]) -> list[Any]:
-        wanted = _halves(b"".join(keys))
-        holders = _holders(db, code, self.roster(db, code), wanted[:, 0])
+        holders = _holders(db, code, self.roster(db, code), _prefixes(keys))
         query = "SELECT id, replaced FROM items WHERE id IN (SELECT value FROM json_each(?))"
-        parts = []
-        for item, gone in db.execute(query, (_json(pd.unique(holders)),)).fetchall():
-            contents, _ = self._read(db, item)
-            parts.append(_joined(_without(_by_key(contents), gone)) if gone else contents)
-        # Matched as arrays, since a dict of them all would take three times as long.
-        stored = _halves(b"".join(joined for joined, _ in parts) + bytes(_KEY))
-        entries = objects([*chain.from_iterable(found for _, found in parts), None])
-        latest = np.flatnonzero(~pd.Index(stored[:, 0]).duplicated("last"))
-        places = latest[pd.Index(stored[latest, 0]).get_indexer(pd.Index(wanted[:, 0]))]
-        places[(stored[places] != wanted).any(axis=1)] = -1
-        return entries[places].tolist()  # type: ignore[no-any-return]
+        rows = db.execute(f"{query} ORDER BY id", (_json(pd.unique(holders)),)).fetchall()
+        latest = {item: self._latest.get(item) or self._read(db, item)[0] for item, _ in rows}
+        self._latest.clear()
+        if sum(map(len, latest.values())) > 2 * len(keys):
+            self._latest.update(latest)  # the rest may be of other nodes that call one function
+        parts = {item: _without(latest[item], replaced) for item, replaced in rows}
+        sought = map(parts.get, holders.tolist(), repeat({}))
+        found: list[Any] = list(map(dict.get, sought, keys))
+        if found.count(None) > np.count_nonzero(holders == 0):  # keys may begin alike
+            every = dict(chain.from_iterable(map(dict.items, parts.values())))
+            return list(map(every.get, keys))
+        return found
 
     def around(self, db: Connection, code: int, key: bytes) -> dict[bytes, Any]:
         """Give the live entries of the segment that may have a key."""
@@ -212,22 +211,22 @@ class Finder:
         rows = db.execute("SELECT replaced FROM items WHERE id = ?", (item,)).fetchall()
         return _without(self._entries(db, item), rows[0][0]) if rows else {}
 
-    def _read(self, db: Connection, item: int) -> tuple[Contents, int]:
+    def _read(self, db: Connection, item: int) -> tuple[dict[bytes, Any], int]:
         self.used.add(item)
         rows = db.execute("SELECT checksum, blob FROM blobs WHERE id = ?", (item,)).fetchall()
         contents = unseal(*rows[0]) if rows else None
         if type(contents) is not tuple:
             self.damaged.add(item)
-            return (b"", []), 0
-        return contents, len(rows[0][1])
+            return {}, 0
+        return _by_key(contents), len(rows[0][1])
 
     def _entries(self, db: Connection, item: int) -> dict[bytes, Any]:
         """Give a segment's entries, and keep them for the keys that follow."""
         if item in self.decoded:
             return self.decoded[item][0]
-        contents, size = self._read(db, item)
+        entries, size = self._read(db, item)
         self._held = self._held * bool(self.decoded) + size + 200
-        self.decoded[item] = (entries := _by_key(contents)), size + 200
+        self.decoded[item] = entries, size + 200
         while self._held > _DECODED_BYTES and len(self.decoded) > 1:
             self._held -= self.decoded.pop(next(iter(self.decoded)))[1]
         return entries

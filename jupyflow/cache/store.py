@@ -56,7 +56,7 @@ class Store:
         self.folder = Path(folder).absolute()
         self.limit = eviction.configured_limit() if limit is None else limit
         self._database = Database(self.folder)
-        self._finder = segments.Finder(self._database.decoded, self._database.rosters)
+        self._finder = segments.Finder(self._database)
         self._fetched: set[str] = set()
         self._refusal: str | None = None
 

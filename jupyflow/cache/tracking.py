@@ -27,6 +27,7 @@ _UNSEEN = {
     **dict.fromkeys(("pylsl", "zmq", "grpc", "pycurl"), touches.CONNECTS),
 }
 _LONGEST_PATH = 4096
+_access = os.access  # not wrapped, and quicker than `stat` to say no
 
 
 @dataclass(frozen=True, slots=True)
@@ -252,4 +253,7 @@ def named_files(paths: Iterable[object], ignore: Sequence[str]) -> list[str]:
 
 def names_file(text: str) -> bool:
     """Tell whether a text is the path of a file that is there now."""
-    return len(text) < _LONGEST_PATH and os.path.isfile(text)
+    try:
+        return len(text) < _LONGEST_PATH and _access(text, os.F_OK) and os.path.isfile(text)
+    except ValueError:
+        return False

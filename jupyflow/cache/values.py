@@ -149,7 +149,7 @@ class Values:
 def note_paths(values: Any, paths: Paths) -> None:
     """Appends those of some values that are texts which could name a file."""
     if str in map(type, values):
-        paths += [value for value in values if type(value) is str and might_be_path(value)]
+        paths += filter(might_be_path, {value: None for value in values if type(value) is str})
 
 
 def survey(

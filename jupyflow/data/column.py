@@ -75,6 +75,11 @@ class Levels:
         return [value[0] if isinstance(value, tuple) else value for value in found]
 
     @cached_property
+    def large(self) -> bool:
+        """Whether a float could not hold one of these whole numbers."""
+        return bool(np.any(abs(self.values) > 2**53))
+
+    @cached_property
     def ids(self) -> Indices:
         """A number for each value, the same for values that count as equal."""
         if self.numeric or not self.respelt:
@@ -83,7 +88,7 @@ class Levels:
 
     @cached_property
     def ranks(self) -> Indices:
-        """The place of each value in natural order."""
+        """The place of each value in natural order, then of unknown and of blank."""
         if self.numeric:
             order: Any = np.argsort(self.values)
         else:
@@ -91,7 +96,7 @@ class Levels:
             order = sorted(range(len(keys)), key=keys.__getitem__)
         ranks = np.empty(len(self.values), np.intp)
         ranks[order] = np.arange(len(ranks))
-        return ranks
+        return np.append(ranks, [len(ranks) + 1, len(ranks)])
 
     @cached_property
     def hashes(self) -> Hashes:
@@ -202,8 +207,7 @@ class Column:
 
     def ranks(self) -> Indices:
         """Give each row's place in natural order, with blanks last."""
-        ranks = self.levels.ranks
-        return np.concatenate([ranks, [len(ranks) + 1, len(ranks)]]).astype(np.intp)[self.codes]
+        return self.levels.ranks[self.codes]
 
     def hashes(self) -> Hashes:
         return self.levels.hashes[self.codes]
@@ -224,7 +228,7 @@ class Column:
         if self.levels.numeric and self.codes.min(initial=0) >= 0:
             return pd.Series(self.levels.values[self.codes])
         values = self.tolist()
-        large = self.levels.values.dtype == np.int64 and np.any(abs(self.levels.values) > 2**53)
+        large = self.levels.values.dtype == np.int64 and self.levels.large
         try:
             return pd.Series(values, dtype=object if large else None)
         except UnicodeError:  # pandas' text type cannot hold an undecodable file name

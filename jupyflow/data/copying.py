@@ -34,7 +34,7 @@ def is_flat(value: Any) -> bool:
     """Tell whether a value is a plain dict, list or tuple of things that cannot change."""
     kind = type(value)
     if kind is dict:
-        return IMMUTABLE.issuperset(map(type, value.values())) and is_flat(tuple(value))
+        return IMMUTABLE.issuperset(map(type, (*value, *value.values())))
     return (kind is list or kind is tuple) and IMMUTABLE.issuperset(map(type, value))
 
 
@@ -61,10 +61,10 @@ def private(value: Any) -> Any:
         return value
     if kind is np.ndarray and not value.dtype.hasobject:
         return value.copy(order="K")
+    if is_flat(value):
+        return value if kind is tuple else value.copy()
     if isinstance(value, Stored):
         return value.load()
-    if is_flat(value):
-        return copy.copy(value)
     if is_constant(value) or is_handle(value) or getattr(kind, "__jupyflow_frozen__", False):
         return value
     try:

@@ -10,7 +10,8 @@ import uuid
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, BinaryIO, ClassVar
 
 import cloudpickle
 import numpy as np
@@ -150,33 +151,37 @@ class Pickled:
     def in_memory(self) -> Packed:
         return Packed(tuple(map(len, self.parts)), self.code, b"".join(self.chunks()))
 
-    def into(self, file: io.BufferedWriter, target: ValueFile) -> Packed:
-        file.write(bytes(-file.tell() % _ALIGN))
-        offset = file.tell()
+    def into(self, file: BinaryIO, target: ValueFile, end: int) -> Packed:
+        """Append it to a file that has `end` bytes so far."""
+        file.write(bytes(-end % _ALIGN))
         file.writelines(self.chunks())
-        return Packed(tuple(map(len, self.parts)), self.code, target, offset)
+        return Packed(tuple(map(len, self.parts)), self.code, target, _padded(end))
+
+
+def _set_aside(buffers: list[memoryview], buffer: pickle.PickleBuffer) -> bool:
+    view = buffer.raw()
+    if view.nbytes >= 4096:
+        buffers.append(view)
+    return view.nbytes < 4096
+
+
+def _compact(array: Any) -> Any:
+    """NumPy would carry the read-only flag over, and pickle a strided array in band."""
+    flags = array.flags
+    return array if flags.writeable and flags.forc else array.copy(order="K")
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Leaves out code that has no importable name, so that it comes back as the live object."""
 
     def __init__(self, file: io.BytesIO, buffers: list[memoryview]) -> None:
-        def set_aside(buffer: pickle.PickleBuffer) -> bool:
-            view = buffer.raw()
-            if view.nbytes >= 4096:
-                buffers.append(view)
-            return view.nbytes < 4096
-
-        super().__init__(file, 5, set_aside)
+        super().__init__(file, 5, partial(_set_aside, buffers))
         self.code: list[Any] = []
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, np.ndarray):
-            # NumPy would carry the read-only flag over, and pickle a strided array in band.
             plain = type(obj) is np.ndarray and not obj.dtype.hasobject
-            if plain and not (obj.flags.writeable and obj.flags.forc):
-                return obj.copy(order="K").__reduce_ex__(5)
-            return NotImplemented
+            return _compact(obj).__reduce_ex__(5) if plain else NotImplemented
         if isinstance(obj, type | types.FunctionType):
             if obj is _code_at or str(obj.__module__).partition(".")[0] in _EVERYWHERE:
                 return super().reducer_override(obj)
@@ -203,16 +208,21 @@ def _loads(header: Any, buffers: Sequence[Any], code: tuple[Any, ...]) -> Any:
 
 def pickled(value: Any) -> Pickled:
     """Pickle a value without copying its arrays. This raises whatever pickling it raises."""
-    file, buffers = io.BytesIO(), list[memoryview]()
+    buffers: list[memoryview] = []
+    if type(value) is np.ndarray and value.dtype.isbuiltin == 1 and not value.dtype.hasobject:
+        # It can mention no code, and looking for some would treble the time.
+        header = pickle.dumps(_compact(value), 5, buffer_callback=partial(_set_aside, buffers))
+        return Pickled([header, *buffers], ())
+    file = io.BytesIO()
     pickler = _Pickler(file, buffers)
     pickler.dump(value)
     return Pickled([file.getvalue(), *buffers], tuple(pickler.code))
 
 
-def new_file(folder: str) -> tuple[io.BufferedWriter, ValueFile]:
+def new_file(folder: str) -> tuple[BinaryIO, ValueFile]:
     """Open a new file for values in a folder."""
     path = os.path.join(folder, uuid.uuid4().hex)
-    return open(path, "xb", opener=_for_owner), ValueFile.at(path)
+    return open(path, "xb", 1 << 16, opener=_for_owner), ValueFile.at(path)
 
 
 def _for_owner(path: str, flags: int) -> int:

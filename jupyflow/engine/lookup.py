@@ -6,14 +6,14 @@ sources on. The steps that it does not reach are looked up in their tasks.
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jupyflow.cache import entries
-from jupyflow.cache.digests import digest
+from jupyflow.cache.digests import NUMBERS, number_digest
 from jupyflow.cache.entries import ABSENT, Divided, Names, Shelf
 from jupyflow.cache.segments import uncollected
 from jupyflow.cache.store import Store
@@ -29,11 +29,12 @@ from jupyflow.engine.recording import group_trace, own_folders
 from jupyflow.engine.schedule import Cut
 from jupyflow.planning.joining import segments, starts_of
 from jupyflow.planning.planner import Plan
+from jupyflow.planning.seeding import Seeded
 from jupyflow.planning.slots import Marker, Status
 from jupyflow.planning.steps import Steps
 
-_NUMBERS = frozenset({int, float, bool, type(None)})
 _DIGEST, _VALUE, _REST = map(itemgetter, range(3))
+_STAMPS = attrgetter("stamps")
 _UNTRACED = "a value from another computer"
 
 
@@ -128,11 +129,10 @@ class Lookup:
             return
         slots = pd.unique(slots)
         values, memo = self.slots.values[slots].tolist(), self.books.program.memo
-        if _NUMBERS.issuperset(map(type, values)):
-            self.note(slots, list(map(digest, values)), [()] * len(values))
+        if NUMBERS.issuperset(map(type, values)):
+            self.note(slots, list(map(number_digest, values)), [()] * len(values))
         else:
-            loaded = (value.load() if isinstance(value, Stored) else value for value in values)
-            self.note_traces(slots, [entries.trace(value, memo) for value in loaded])
+            self.note_traces(slots, [entries.trace(_loaded(value), memo) for value in values])
 
     def _trace_groups(self, slots: Indices, inputs: Indices, counts: Indices) -> None:
         digests, paths = self.digests[inputs].tolist(), self.paths[inputs].tolist()
@@ -150,8 +150,8 @@ class Lookup:
     def _find(self, number: int, steps: Steps, chosen: Indices, inputs: Indices, seen: Any) -> bool:
         code = self._keys[number].code
         given = self.digests[inputs].reshape(len(chosen), -1 if len(inputs) else 0)
-        if str in set(map(type, given.ravel().tolist())):
-            usable = np.array([str not in map(type, line) for line in given], bool)
+        if str in (kinds := [*map(type, given.ravel().tolist())]):
+            usable = ~np.array([kind is str for kind in kinds]).reshape(given.shape).any(axis=1)
             chosen, given = chosen[usable], given[usable]
         rows = steps.layout.identities()[steps.rows[chosen]].view("V8").tolist()
         keys, slots = entries.step_keys(code, rows, given.T.tolist()), steps.slots[chosen]
@@ -161,7 +161,7 @@ class Lookup:
         found: list[Any] = self.store.find(code, keys)
         named = named_files(self._keys[number].paths, own_folders(self.books.program))
         hits = [*filter(None, found)]
-        if named or any(map(_REST, hits)):
+        if named or any(map(_STAMPS, filter(None, map(_REST, hits)))):
             for at, entry in enumerate(found):
                 if entry and (change := entries.staleness(entry[2], named, seen)):
                     self.books.reasons[int(slots[at])], found[at] = change, None
@@ -175,26 +175,25 @@ class Lookup:
     def _adopt(self, number: int, slots: Indices, hits: list[Any]) -> None:
         books = self.books
         digests, values, rests = ([*map(part, hits)] for part in (_DIGEST, _VALUE, _REST))
-        self.note(slots, digests, [()] * len(hits))
+        self.note(slots, digests, [rest.paths if rest else () for rest in rests])
         self.slots.status[slots], books.origin[slots] = Status.DONE, Origin.CACHED
         books.succeeded.add(number)
         if any(rests):
             for slot, rest in zip(slots.tolist(), rests, strict=True):
-                if rest is not None:
-                    self.paths[slot] = rest.paths
+                if rest and (rest.stamps or rest.log or rest.notes is not None):
                     books.keep_details(number, slot, rest.notes, rest.log)
                     relay(dict(rest.stamps))
         if SMALL.issuperset(map(type, values)):
             books.hold(slots, values)
             return
-        self.shelved[slots] = objects([(value,) for value in values])
+        self.shelved[slots] = objects([*zip(values)])
         for slot, value in zip(slots.tolist(), values, strict=True):
             if value is Marker.REMOVED:
                 books.mark(slot, value)
             elif type(value) is Divided:
                 pieces = self.slots.pieces_of(slot, value.split)
                 self.note_traces(pieces, value.traces)
-                self.shelved[pieces] = objects([(piece,) for piece in value.values])
+                self.shelved[pieces] = objects([*zip(value.values)])
 
     def lacking(self, slots: Indices) -> Indices:
         """Give those of some slots whose values the store does not claim to have."""
@@ -251,6 +250,11 @@ class Lookup:
     def forget(self, slots: Indices) -> None:
         self.traced[slots] = self.looked[slots] = False
         self.shelved[slots] = None
+
+
+def _loaded(value: Any) -> Any:
+    """A seed says all about its generator, which is slow to make and to digest."""
+    return value.load() if isinstance(value, Stored) and type(value) is not Seeded else value
 
 
 def planned(

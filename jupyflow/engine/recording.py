@@ -10,10 +10,12 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from types import FunctionType
 from typing import Any
 
 from jupyflow.cache import entries, stamps, touches
+from jupyflow.cache.digests import NUMBERS, number_digest
 from jupyflow.cache.entries import ABSENT, NO_REST, Divided, Names, Rest, Shelf
 from jupyflow.cache.memos import Filled
 from jupyflow.cache.tracking import Touched, Tracker, named_files, names_file, relay
@@ -74,7 +76,7 @@ def group_trace(digests: list[Any], paths: list[Any]) -> tuple[Any, Any]:
     """Work out a group's trace from its members', without loading them."""
     if str in map(type, digests):
         return next(found for found in digests if type(found) is str), ()
-    return entries.step_key(b"group", b"", digests), tuple(p for some in paths for p in some)
+    return entries.step_key(b"group", b"", digests), tuple(dict.fromkeys(chain(*paths)))
 
 
 @dataclass(slots=True)
@@ -110,7 +112,8 @@ class Recorder:
         self._costs: dict[int, float] = {}  # by register: seconds to make a value not stored
         self._folders: dict[Any, bool] = {}  # whether stamps that take a walk still hold
         self._no_files: set[str] = set()  # texts in values that name none
-        self._new: dict[int, list[tuple[bytes, Any]]] = {op: [] for op in self.cachings}
+        self._new: dict[int, dict[bytes, Any]] = {op: {} for op in self.cachings}
+        self._rests: dict[Any, Rest] = {}  # by paths, so that equal ones are pickled once
         self._hashed = False  # whether any of those has a stamp with a hash
         self._seconds = 0.0  # that they save
         # Of the running step: its key, its inputs, and its result's trace if that is known.
@@ -121,7 +124,9 @@ class Recorder:
 
     def find(self, step: int, operation: int, at: list[int], look: bool = True) -> Hit | None:
         """Before a step: work out its key, and look it up."""
-        digests, self._at = [self.digests[register] for register in at], at
+        self._at, digests = at, []
+        for register in at:
+            digests.append(self.digests[register])
         routine = self.program.routines[operation]
         if routine.role == "gather":
             self._known = group_trace(digests, [self.paths[register] for register in at])
@@ -142,12 +147,19 @@ class Recorder:
         paths = caching.paths
         for register in at:
             paths += self.paths[register]
-        if routine.role != "relay" and not self._no_files.issuperset(paths):
-            texts = {path for path in paths if type(path) is str} - self._no_files
-            self._no_files.update(text for text in texts if not names_file(text))
-            if given := [path for path in paths if path not in self._no_files]:
-                self.tracker.given(step, given)
+        if paths and routine.role != "relay" and not self._no_files.issuperset(paths):
+            self._give(step, paths)
         return None
+
+    def _give(self, step: int, paths: Sequence[Any]) -> None:
+        given = []
+        for path in paths:
+            if type(path) is str and (path in self._no_files or not names_file(path)):
+                self._no_files.add(path)
+            else:
+                given.append(path)
+        if given:
+            self.tracker.given(step, given)
 
     def foresee(self, steps: Sequence[tuple[int, int, list[int]]], look: bool) -> dict[int, Hit]:
         """Before a pipeline: find those of its steps that can be found before any has run."""
@@ -201,6 +213,8 @@ class Recorder:
     def trace(self, value: Any) -> tuple[Any, Any]:
         """Give a result's digest, or the reason that it has none, and the paths within it."""
         kind = type(value)
+        if kind in NUMBERS:
+            return number_digest(value), ()
         if kind is Marker or kind is actions.Pieces:
             return _NO_TRACE
         if kind is Rows:
@@ -232,9 +246,11 @@ class Recorder:
         if type(value) not in SMALL and value is not Marker.REMOVED:
             value = self._shelved(step, operation, packed, seconds, packed is not value)
         notes, rest = self.outcome.notes.get(step), None
-        if touched or paths or log or notes is not None:
+        if touched or log or notes is not None:
             rest = Rest(tuple(touched.stamps.items()) if touched else (), paths, notes, log)
-        self._new[operation].append((key, (found, value, rest)))
+        elif paths and (rest := self._rests.get(paths)) is None:
+            rest = self._rests[paths] = Rest((), paths, None, "")
+        self._new[operation][key] = (found, value, rest)
         self._seconds += seconds
 
     def record_piped(
@@ -292,12 +308,14 @@ class Recorder:
         One stored on trust is always kept, since making it again might give another.
         """
         register = self.base + step
-        cost = seconds + sum(self._costs.get(source, 0.0) for source in self._at)
+        cost = seconds
+        for source in self._at if self._costs else ():
+            cost += self._costs.get(source, 0.0)
         # The last node is the one that people tune, so what it reads is worth more.
         worth = cost * _WRITING / (_LAST_MARGIN if register in self._read_last else _MARGIN)
-        kept = self._shelver.shelved(
-            held, math.inf if ready or self.cachings[operation].trusting else worth
-        )
+        if ready or self.cachings[operation].trusting:
+            worth = math.inf
+        kept = self._shelver.shelved(held, worth, ready)
         if kept is ABSENT:
             self._costs[register] = cost
         return kept
@@ -308,12 +326,13 @@ class Recorder:
             return
         codes: dict[bytes, tuple[list[bytes], list[Any]]] = {}
         whole = self._is_whole()
-        for operation, pairs in self._new.items():
-            if pairs and whole and self._is_sound(operation):
+        for operation, new in self._new.items():
+            if new and whole and self._is_sound(operation):
                 keys, made = codes.setdefault(self.cachings[operation].code, ([], []))
-                keys += [key for key, _ in pairs]
-                made += [_settled(e) for _, e in pairs] if self._hashed else [e for _, e in pairs]
-            pairs.clear()
+                keys += new
+                made += map(_settled, new.values()) if self._hashed else new.values()
+            new.clear()
+        self._rests.clear()
         files = self._shelver.files()
         if codes:
             self.store.add(codes, files, self._seconds)

@@ -1,7 +1,6 @@
 """Where a run's waiting values go when they do not stay in memory."""
 
 import contextlib
-import io
 import os
 import shutil
 import socket
@@ -10,7 +9,7 @@ import tempfile
 import uuid
 import weakref
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from jupyflow.data.copying import SMALL, copy_around_shared, is_constant, is_flat, is_handle
 from jupyflow.data.packing import Packed, Pickled, Shared, Stored, ValueFile, new_file, pickled
@@ -18,6 +17,7 @@ from jupyflow.data.rows import Rows
 
 BUDGET = 100_000_000  # bytes of waiting values that a run keeps in memory
 LARGE = 256_000  # bytes from which a value has a file of its own
+_NUMBER = 28  # bytes
 _PREFIX = "jupyflow-scratch"
 
 
@@ -82,17 +82,18 @@ def _sweep(parent: str) -> None:
 
 def weight(held: Any) -> int:
     """Estimate the memory that a waiting value takes, beyond what any row does."""
-    if type(held) in SMALL:
+    kind = type(held)
+    if kind in SMALL:
         return 0
-    if isinstance(held, Stored):
-        return held.weight
-    if type(held) is Rows:
+    if kind is dict or kind is list or kind is tuple:
+        size = sys.getsizeof(held) + _NUMBER * len(held)
+        for item in held.values() if kind is dict else held:
+            if type(item) is not float and type(item) is not int:
+                size += sys.getsizeof(item)
+        return size
+    if kind is Rows:
         return sum(map(weight, held.held))
-    if type(held) is dict:
-        return sys.getsizeof(held) + sum(map(sys.getsizeof, held.values()))
-    if type(held) in (list, tuple):
-        return sys.getsizeof(held) + sum(map(sys.getsizeof, held))
-    return sys.getsizeof(held)
+    return held.weight if isinstance(held, Stored) else sys.getsizeof(held)
 
 
 class Packer:
@@ -101,7 +102,7 @@ class Packer:
     def __init__(self, folder: str | None, allowance: int) -> None:
         self.folder, self.allowance = folder, allowance
         self.moved = 0
-        self._open: tuple[io.BufferedWriter, ValueFile] | None = None
+        self._open: tuple[BinaryIO, ValueFile, int] | None = None  # with its length
 
     def pack(self, value: Any) -> Any:
         kind = type(value)
@@ -139,17 +140,21 @@ class Packer:
         self.allowance -= made.size
         return made.in_memory()
 
-    def write(self, made: Pickled) -> Packed:
-        """Put a value on disk: a large one in a file of its own, so that its room is freed soon."""
+    def write(self, made: Pickled, surely: bool = True) -> Packed:
+        """Put a value on disk: a large one in a file of its own, so that its room is freed soon.
+
+        Unless `surely`, a small one may wait until `close`, and be lost if the disk is full then.
+        """
         if self.folder is None:
             raise FileNotFoundError("there is no folder that the kernel can read too")
         alone = made.size >= LARGE
-        file, target = new_file(self.folder) if alone or self._open is None else self._open
+        file, target, end = (*new_file(self.folder), 0) if alone or not self._open else self._open
         if not alone:
             self._open = None
         try:
-            packed = made.into(file, target)
-            file.flush()
+            packed = made.into(file, target, end)
+            if surely or alone:
+                file.flush()
         except OSError:
             with contextlib.suppress(OSError):
                 file.close()
@@ -159,12 +164,13 @@ class Packer:
         if alone:
             file.close()
         else:
-            self._open = file, target
+            self._open = file, target, packed.offset + packed.size
         return packed
 
     def close(self) -> None:
         if self._open is not None:
-            self._open[0].close()
+            with contextlib.suppress(OSError):
+                self._open[0].close()
             self._open = None
 
 

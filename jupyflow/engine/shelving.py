@@ -6,7 +6,7 @@ from typing import Any
 
 from jupyflow.cache.entries import ABSENT, INLINE, Divided, Names, Shelved, checksum
 from jupyflow.cache.store import Store
-from jupyflow.data.copying import SMALL, is_flat, private
+from jupyflow.data.copying import SMALL, is_flat
 from jupyflow.data.packing import Packed, Pickled, Shared, ValueFile, pickled
 from jupyflow.data.rows import Rows
 from jupyflow.engine.batch import Parts
@@ -21,13 +21,16 @@ class Shelver:
         self._files: dict[str, ValueFile] = {}
         self._spare: list[str] = []  # files that only the store needs
 
-    def shelved(self, held: Any, worth: float) -> Any:
-        """Give what an entry holds for a value, or ABSENT for a large one of over `worth` bytes."""
+    def shelved(self, held: Any, worth: float, ready: bool) -> Any:
+        """Give what an entry holds for a value, or ABSENT for a large one of over `worth` bytes.
+
+        One that is `ready` has been through the packer.
+        """
         try:
             if type(held) is Parts:
-                pieces = [self._shelve(piece, worth) for piece in held.values]
+                pieces = [self._shelve(piece, worth, True) for piece in held.values]
                 return Divided(held.split, pieces, held.traces)
-            return self._shelve(held, worth)
+            return self._shelve(held, worth, ready)
         except Exception:  # it cannot be pickled, or the disk is full
             return ABSENT
 
@@ -44,14 +47,14 @@ class Shelver:
                 os.unlink(path)
         self._files, self._spare = {}, []
 
-    def _shelve(self, held: Any, worth: float) -> Any:
+    def _shelve(self, held: Any, worth: float, ready: bool) -> Any:
         kind = type(held)
         if kind in SMALL:
             return held
         if kind is Shared or kind is Rows:
             return ABSENT
-        if _is_plain(held):
-            return private(held)
+        if _is_plain(held, ready):
+            return held if ready or kind is str or kind is tuple else held.copy()
         if kind is Packed and isinstance(held.source, ValueFile):
             return self._in_file(held, checksum(held.blocks()))
         return self._from_pickle(held.unpacked() if kind is Packed else pickled(held), worth)
@@ -63,7 +66,7 @@ class Shelver:
             return Shelved(tuple(map(len, made.parts)), code, b"".join(made.chunks()))
         if size >= LARGE and (size > worth or not self._store.has_room(size)):
             return ABSENT
-        packed = self._packer.write(made)
+        packed = self._packer.write(made, surely=False)
         if size >= LARGE and isinstance(packed.source, ValueFile):
             self._spare.append(packed.source.path)
         return self._in_file(packed, checksum(made.chunks()))
@@ -76,8 +79,10 @@ class Shelver:
         return Shelved(packed.sizes, code, os.path.basename(file.path), packed.offset, total)
 
 
-def _is_plain(value: Any) -> bool:
+def _is_plain(value: Any, ready: bool) -> bool:
     """Tell whether a value is a short text or a few numbers, which its entry holds as it is."""
     kind = type(value)
-    flat = kind is str or (kind in (dict, list, tuple) and len(value) < 50 and is_flat(value))
+    flat = kind is str or (
+        kind in (dict, list, tuple) and len(value) < 50 and (ready or is_flat(value))
+    )
     return flat and weight(value) < 4 * INLINE

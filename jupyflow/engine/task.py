@@ -26,12 +26,13 @@ from jupyflow.engine.program import Program
 from jupyflow.engine.recording import Recorder, tracker_for
 from jupyflow.engine.scratch import Packer
 from jupyflow.planning.actions import Pieces
-from jupyflow.planning.slots import Marker
+from jupyflow.planning.slots import Marker, marker_among
 
 _SLOW = 100e-6  # seconds
 _LOOK = 0.002  # seconds between looks at the generators and the clock
 _KEEP = 0.05  # seconds of work that a killed task may lose
 _OUTPUT = 64_000_000  # bytes of results after which a task hands back its other units
+_OMITTED = Marker.OMITTED
 UNSENDABLE = "its result cannot be sent between processes"
 
 
@@ -155,22 +156,24 @@ class Task:
 
     def _step(self, operation: int) -> None:
         self.calling = False
-        step = len(self.registers) - self.base
+        registers, clock, readers = self.registers, self.clock, self.readers
+        step = len(registers) - self.base
         routine = self.program.routines[operation]
         at = self.inputs[self.starts[step] : self.starts[step + 1]]
         careful = operation not in self.quick
         if careful and self.looked < step:
             self._glance()
-        start = self.called_at = self.clock[-1]
+        start = self.called_at = clock[-1]
         value = self._result(step, operation, routine, at)
-        self.clock.append(now := perf_counter())
+        clock.append(now := perf_counter())
         for register in at:
-            self.readers[register] -= 1
-            if not self.readers[register] and type(self.registers[register]) not in SMALL:
-                self.registers[register] = None
+            if type(registers[register]) not in SMALL:
+                readers[register] -= 1
+                if not readers[register]:
+                    registers[register] = None
         self._keep(operation, value)
         if careful or now - start > _SLOW:
-            self.clock[-1] = perf_counter()  # packing and storing a result count for its step
+            clock[-1] = perf_counter()  # packing and storing a result count for its step
             self.next_look = 0.0
             if now - start > _SLOW:
                 self.quick.discard(operation)
@@ -181,13 +184,13 @@ class Task:
                     self.direct[operation] = routine.func
 
     def _result(self, step: int, operation: int, routine: Routine, at: list[int]) -> Any:
-        registers = self.registers
-        if Marker in map(type, map(registers.__getitem__, at)):
-            found = {registers[register] for register in at if type(registers[register]) is Marker}
-            for marker in (Marker.REMOVED, Marker.FAILED):
-                if marker in found:
-                    self.outcome.passed.append(step)
-                    return marker
+        registers, args = self.registers, []
+        for register in at:
+            if type(registers[register]) in IMMUTABLE:
+                args.append(registers[register])
+            elif type(registers[register]) is Marker and registers[register] is not _OMITTED:
+                self.outcome.passed.append(step)
+                return marker_among(map(registers.__getitem__, at))
         if self.recorder is not None and (hit := self.recorder.find(step, operation, at)):
             self.output.write(hit.log, step)
             return hit.value
@@ -196,11 +199,15 @@ class Task:
         retries = routine.retries
         while True:
             try:
-                return self._call(routine, [self._argument(r, not retries) for r in at])
+                if len(args) < len(at):
+                    args = []  # a comprehension would slow every use of the names in it
+                    for register in at:
+                        args.append(self._argument(register, not retries))
+                return self._call(routine, args)
             except KeyboardInterrupt:
                 raise
             except BaseException as error:
-                self.calling = False
+                self.calling, args = False, []
                 if not retries:
                     return self._failed(error)
                 retries -= 1
@@ -225,9 +232,9 @@ class Task:
         kwargs = {}
         if routine.keywords:
             cut = len(args) - len(routine.keywords)
-            pairs = zip(routine.keywords, args[cut:], strict=True)
-            kwargs = {name: value for name, value in pairs if value is not Marker.OMITTED}
-            del args[cut:]
+            for name in routine.keywords:
+                if (value := args.pop(cut)) is not _OMITTED:
+                    kwargs[name] = value
         self.calling, self.called_at = True, perf_counter()
         try:
             if routine.timeout is None:
@@ -246,6 +253,11 @@ class Task:
     def _keep(self, operation: int, value: Any) -> None:
         """Put a step's result in its register, and pack it if it outlives the task."""
         step, outcome = len(self.registers) - self.base, self.outcome
+        if type(value) in SMALL and operation in self.quick:
+            if self.recorder is not None:
+                self._record(step, operation, value, value)
+            self.registers.append(value)
+            return
         if type(value) is Row:
             outcome.notes[step], value = dict(value.annotations), value.value
         if type(value) is GeneratorType:

@@ -48,6 +48,8 @@ def score(value: Any, by: Any) -> int | float:
         if by not in fields and not hasattr(value, str(by)):
             raise KeyError(f"No field or annotation is named {by!r}. Fields: {listing(fields)}")
         value = fields[by] if by in fields else getattr(value, by)
+    if type(value) is int or type(value) is float:
+        return value
     if value is None or value is pd.NA:
         return math.nan
     if isinstance(value, numbers.Integral):

@@ -45,6 +45,9 @@ class Seeded(Stored):
     def for_step(self, seed: int) -> "Seeded":
         return Seeded(self.kind, self.bits, (*self.seed, seed))
 
+    def __jupyflow_digest__(self) -> bytes:
+        return repr(self).encode()
+
     def load(self) -> Any:
         if self.bits is None:
             return self.kind(repr(self.seed))

@@ -11,6 +11,7 @@ from jupyflow.data.annotations import Annotations, bare, names_in
 from jupyflow.data.column import UNKNOWN, Column, Indices, Mask, Objects, aligned, objects
 from jupyflow.data.errors import GraphError, MatchError, listing, suggestion
 from jupyflow.data.spelling import Annotation, as_annotation, meaning
+from jupyflow.data.spreading import exact_series
 from jupyflow.graph.arguments import Expr, Wire, expr
 from jupyflow.graph.node import Node
 from jupyflow.planning import actions
@@ -193,7 +194,7 @@ def _ranking(
     parts: Partition, layout: Layout, scores: Objects, n: int, lowest: bool
 ) -> tuple[Indices, Mask]:
     """Give the order of the rows, and find those among the best of their group."""
-    ranks, _ = pd.factorize(scores, sort=True)
+    ranks, _ = pd.factorize(exact_series(scores.tolist()), sort=True)
     order = np.lexsort([ranks if lowest else -ranks, ranks < 0, layout.state, parts.of])
     place = np.empty(len(layout), np.intp)
     place[order] = np.arange(len(layout)) - np.searchsorted(parts.of[order], parts.of[order])

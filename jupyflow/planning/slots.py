@@ -5,7 +5,7 @@ that it is given, so it keeps its slot from plan to plan, and with it its result
 """
 
 import enum
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,14 @@ class Marker(enum.Enum):
     FAILED = enum.auto()
     REMOVED = enum.auto()
     OMITTED = enum.auto()  # a parameter that a set leaves at its default
+
+
+def marker_among(values: Iterable[Any]) -> Marker | None:
+    """Give the marker that a step hands on in place of running, if its inputs have one."""
+    found = [value for value in values if type(value) is Marker]
+    if Marker.REMOVED in found:
+        return Marker.REMOVED
+    return Marker.FAILED if Marker.FAILED in found else None
 
 
 @dataclass(frozen=True)

@@ -138,6 +138,21 @@ def test_layout_in_memory_does_not_count():
     assert digest(pl.concat([pl.Series([1]), pl.Series([2])])) == digest(pl.Series([1, 2]))
 
 
+@pytest.mark.parametrize("kind", ["string[pyarrow]", pd.ArrowDtype(pa.string())])
+def test_a_column_of_texts_counts_cell_by_cell_and_tells_its_paths(kind):
+    columns = ["a", "b", "a"], ["a", "b", "b"], ["b", "a", "b"], ["a", None, "a"], ["a", "", "a"]
+    paths = []
+    assert len({digest(pd.Series(cells * 200, dtype=kind), paths) for cells in columns}) == 5
+    assert {"a", "b"} <= set(paths)
+    joined = pd.concat([pd.Series(["x", *columns[0]], dtype=kind)[1:]] * 200)
+    assert digest(joined.array) == digest(pd.array(columns[0] * 200, dtype=kind))
+
+
+def test_a_list_of_dicts_tells_its_paths():
+    digest([{"file": "a.tif"}, {"file": "b.tif", "n": 1}], paths := [])
+    assert {"a.tif", "b.tif"} <= set(paths)
+
+
 VALUES = st.recursive(
     st.sampled_from([None, 0, 1, 1.0, True, "1", "", "ab", b"1"]),
     lambda inner: (

@@ -20,7 +20,7 @@ import xxhash
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jupyflow.cache import eviction
+from jupyflow.cache import eviction, rosters
 from jupyflow.cache.store import Store, default_folder
 from jupyflow.data.errors import InputError
 
@@ -142,6 +142,26 @@ def test_a_pickled_store_finds_the_same_entries(store):
     copy = pickle.loads(pickle.dumps(store))
     assert get(copy, range(3001)) == [*entries(range(3000)), None]
     assert (copy.limit, copy.knows(CODE), copy.knows(OTHER)) == (10**9, True, False)
+
+
+def test_keys_of_large_segments_that_start_alike_are_both_found(store):
+    first, second = bytes(16), b"\1" + bytes(15)
+    for key, numbers in ((first, range(100)), (second, range(100, 200))):
+        store.add({CODE: ([key, *keys(numbers)], [key, *entries(numbers)])}, [], 1.0)
+    assert store.find(CODE, [first, second, *keys([5])]) == [first, second, ("entry", 5)]
+
+
+def test_what_a_process_remembers_of_a_store_follows_its_changes(store, monkeypatch):
+    monkeypatch.setattr(rosters, "_WORTH_KEEPING", 100)
+    put(store, range(100))
+    assert get(store, [7]) == entries([7])
+    store.close()
+    put(store, range(100), "newer")
+    assert get(store, [7]) == entries([7], "newer")
+    store.clear()
+    put(store, range(100, 200))
+    put(store, range(200, 300))
+    assert get(store, [7, 107, 207]) == [None, *entries([107, 207])]
 
 
 def test_keys_that_start_alike_are_told_apart(store):
