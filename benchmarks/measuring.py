@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +39,25 @@ class Result:
         ours, theirs = (f"{figure:.3g} {self.unit}" for figure in (self.ours, self.theirs))
         verdict = target if self.met else f"**{target}: missed**"
         return f"| {self.work} | {ours} | {self.peer}: {theirs} | {ratio} | {verdict} |"
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Seconds that have no target, ours and the peers' by name. The ratio is to the last peer."""
+
+    work: str
+    ours: Mapping[str, float]
+    theirs: Mapping[str, float]
+    met = True
+
+    def __str__(self) -> str:
+        ours, theirs = (
+            ", ".join(f"{name}: {seconds:.3g} s" for name, seconds in side.items())
+            for side in (self.ours, self.theirs)
+        )
+        peer = [*self.theirs.values()][-1]
+        ratios = ", ".join(f"{seconds / peer:.3g}" for seconds in self.ours.values())
+        return f"| {self.work} | {ours} | {theirs} | {ratios} times | none |"
 
 
 def race(*runs: Callable[[], Any], rounds: int, warm: bool = True) -> list[float]:
