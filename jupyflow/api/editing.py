@@ -61,10 +61,6 @@ def set_sets(out: Output, *sweeps: Sweep) -> None:
     building.change(out.graph, out.wire, swap)
 
 
-def remove_sets(out: Output) -> None:
-    set_sets(out)
-
-
 class _Trial(Exception):
     """Ends a step that was only tried."""
 

@@ -155,7 +155,7 @@ def _parts(value: Any) -> Any:
         held = [content for content in cells if content is not value]
         return value.__code__, value.__defaults__, value.__kwdefaults__, held
     if isinstance(value, CodeType):
-        return value.co_name, value.co_code, value.co_consts, value.co_names, value.co_varnames
+        return value.co_code, value.co_consts, value.co_names, value.co_varnames
     if isinstance(value, MethodType):
         return value.__func__, value.__self__
     if isinstance(value, functools.partial):

@@ -169,7 +169,7 @@ class Graph:
     def rewire(self, change: Callable[[Wire], Wire]) -> None:
         """Apply a function to every wire, unchecked."""
         with self.step():
-            self._substitute(Substitution(self, (Wire,), change))
+            self._substitute(Substitution(self, (Wire,), change, adopt=False))
             for name, wire in list(self.outputs.items()):
                 if (new := change(wire)) != wire:
                     self.write("outputs", name, ABSENT if new == UNWIRED else new)
@@ -182,7 +182,12 @@ class Graph:
         default = self.params[name]
         with self.step():
             self._substitute(
-                Substitution(self, (Param,), lambda param: default if param.name == name else param)
+                Substitution(
+                    self,
+                    (Param,),
+                    lambda param: default if param.name == name else param,
+                    adopt=False,
+                )
             )
             self.write("params", name, ABSENT)
 

@@ -12,11 +12,13 @@ class Substitution:
     """Applies a function to each value of some kinds. Nodes that share a sweep share its copy.
 
     The function sees wires as `Wire`, also those that sweeps go over. `graph` is the one that the
-    results belong to.
+    results belong to. Without `adopt`, a sweep over an unchanged wire is left as it is.
     """
 
-    def __init__(self, graph: Any, kinds: tuple[type, ...], change: Callable[[Any], Any]) -> None:
-        self._graph, self._kinds, self._change = graph, kinds, change
+    def __init__(
+        self, graph: Any, kinds: tuple[type, ...], change: Callable[[Any], Any], adopt: bool = True
+    ) -> None:
+        self._graph, self._change, self._adopt = graph, change, adopt
         self._found = (*kinds, Sweep)
         self.sweeps: dict[Sweep, Sweep] = {}
 
@@ -36,7 +38,7 @@ class Substitution:
     def _sweep(self, swept: Sweep) -> Sweep:
         if isinstance(swept.source, Wired):
             wire = self.value(before := swept.source.wire)
-            if wire == before and swept.source.graph is self._graph:
+            if wire == before and (swept.source.graph is self._graph or not self._adopt):
                 return swept
             return replace(swept, source=Wired(self._graph, wire))
         if swept.source is None:

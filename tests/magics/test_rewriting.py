@@ -156,6 +156,15 @@ def test_a_sub_workflow_that_no_variable_holds_is_defined_in_the_cell(notebook, 
     assert flow["total"].run().values == [14]
 
 
+def test_a_sweep_over_an_output_is_left_alone_by_other_edits(notebook):
+    cell = "%%workflow w\ns = jf.sweep(flow.values([2]))\n"
+    cell += "flow.add(scale, 1, factor=s).then(add, other=s)\n"
+    flow = notebook.run(cell + "flow.add(abs, -1)\n")
+    with in_editor(flow):
+        flow.remove("abs")
+    assert flow.journal.rewritten() == cell
+
+
 def test_a_variable_that_other_cells_use_keeps_its_name(notebook, flow):
     notebook.run("scaled.name")
     with in_editor(flow):

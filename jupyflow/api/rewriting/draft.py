@@ -262,12 +262,19 @@ class Draft:
         text = self.flow if receiver is None else self.source(receiver, inline=True)
         text += self.call(method, pairs)
         self.state.write("nodes", node.id, node)
-        self.happen(Event("added", node.id, stem_of(node)))
+        self.happen(Event("added", node.id, self.stem(node)))
         self.nameable.add(node.id)
         self.done.add(node.id)
         for name, given in (("match", match_parts(node)), ("options", option_parts(node))):
             text += self.call(name, given) if given else ""
         return text + (self.call("named", self.naming(node)) if node.id in self.pinned else "")
+
+    def stem(self, node: Node) -> str:
+        """Give what a node will be named after. Its function may have had to take another name."""
+        renamed = self.speller.preamble.renamed
+        if renamed and node.ports and (text := self.spelt(node.ports.func)) in renamed:
+            return text
+        return stem_of(node)
 
     def naming(self, node: Node) -> Pairs:
         """Give the arguments of the `named` that gives a node its names."""

@@ -182,7 +182,8 @@ class _Statement:
         new = new or syntax.with_operands(call, self.edited)
         node = draft.state.nodes.get(id_)
         is_rebuilt = node is not None and id_ in draft.done
-        draft.happen(replace(link, value=stem_of(node)) if node and is_rebuilt else link)
+        is_other = node and is_rebuilt and stem_of(node) != stem_of(draft.record.graph.nodes[id_])
+        draft.happen(replace(link, value=draft.stem(node)) if node and is_other else link)
         present = {event.method for _, event in self.survey.links(id_)}
         suffixes = [(m, of(node)) for m, of in _SETTINGS.items() if node and is_rebuilt]
         if node and id_ in draft.pinned and "named" not in present:
