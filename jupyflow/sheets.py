@@ -7,7 +7,7 @@
 
 from jupyflow.data.header import header_for
 from jupyflow.data.plate_maps import read_plate_map
-from jupyflow.data.sheets import read_sheet
+from jupyflow.data.sheets import read_frame, read_sheet
 from jupyflow.data.spelling import as_annotation, meaning, natural_key, typed
 from jupyflow.data.wells import PLATES, row_letters, spelt_well, well_at, well_position
 
@@ -17,6 +17,7 @@ __all__ = [
     "header_for",
     "meaning",
     "natural_key",
+    "read_frame",
     "read_plate_map",
     "read_sheet",
     "row_letters",

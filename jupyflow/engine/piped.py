@@ -24,7 +24,7 @@ from jupyflow.engine.task import GaveGenerator, Task, time_limit
 from jupyflow.planning import actions
 from jupyflow.planning.item_actions import Latest
 from jupyflow.planning.piping import UNRETURNED, Piping
-from jupyflow.planning.slots import Marker
+from jupyflow.planning.slots import Marker, marker_among
 from jupyflow.streams.parts import Part, part_at_work
 from jupyflow.streams.pipeline import GRACE, Pipeline
 from jupyflow.streams.strands import current
@@ -120,7 +120,7 @@ class PipedTask(Task):
             part = Part(step, func, routine.keywords, inputs, piping, routine.retries)
             part.meters = [(meter(wire), label) for wire, label in watched.get(step, ())]
             made[self.base + step] = results[step] = part
-            if (marker := _marker_among(inputs)) is not None:
+            if (marker := marker_among(inputs)) is not None:
                 made[self.base + step], part.value = marker, marker  # type: ignore[assignment]
                 continue
             parts.append(part)
@@ -196,7 +196,7 @@ class PipedTask(Task):
         self._shared = self._touched_by(self._anyone, pipeline)
         for step in self._unit:
             operation, given = self.operations[step], self._registers_of(step)
-            value: Any = _marker_among([self.registers[register] for register in given])
+            value: Any = marker_among(self.registers[register] for register in given)
             if step in outcome.faults:
                 value = Marker.FAILED
             elif value is not None or (value := results[step].value) is Marker.FAILED:
@@ -252,11 +252,6 @@ class PipedTask(Task):
 
 _REPLAY = Piping("block", trusted=True, returns=True)
 _SPOOL = Piping("sink", {0: "as is"})
-
-
-def _marker_among(values: list[Any]) -> Marker | None:
-    found = [value for value in values if type(value) is Marker]
-    return next((marker for marker in (Marker.REMOVED, Marker.FAILED) if marker in found), None)
 
 
 def _may_retry(part: Part, tries: int) -> bool:

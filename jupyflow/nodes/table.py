@@ -27,7 +27,7 @@ from jupyflow.nodes.table_columns import (
 from jupyflow.nodes.table_expressions import chosen, evaluate
 from jupyflow.nodes.table_groups import Groups, Statistic, crossed, ranks, summarised
 from jupyflow.nodes.table_joins import partners
-from jupyflow.sheets import header_for, read_sheet, typed
+from jupyflow.sheets import header_for, read_frame, typed
 
 
 @jf.node(family="table")
@@ -51,8 +51,10 @@ def read(path: str | os.PathLike[str], sheet: str | None = None) -> pd.DataFrame
       well  dose
     0  A01   0.5
     """
-    columns = read_sheet(path, sheet or None)
-    return pd.DataFrame({name.removeprefix("#"): _gaps(cells) for name, cells in columns.items()})
+    frame = read_frame(path, sheet or None, _gaps)
+    if any(name.startswith("#") for name in frame.columns.tolist()):
+        frame.columns = frame.columns.str.removeprefix("#")
+    return frame
 
 
 def _gaps(cells: list[Any]) -> list[Any]:
