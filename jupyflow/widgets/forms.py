@@ -306,7 +306,7 @@ class ParamsForm(Following):
             self.flow.param(name, value)
             check_params(self._users[name], graph.params)
         elif name in graph.params:
-            graph.remove_param(name)
+            self.flow.remove(Param(name, graph))
         else:
             self._added.remove(name)
             self._refresh()
