@@ -68,7 +68,10 @@ _RUN = """async ([index, wait]) => {
 }"""
 # From running the cell until a frame shows every node with its wires.
 _OPEN = f"""async ([nodes, showAll]) => {{
-    const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    const deadline = performance.now() + 120000;
+    const frame = () => new Promise((done, fail) => performance.now() > deadline
+        ? fail(Error("The graph was not drawn."))
+        : requestAnimationFrame(() => setTimeout(done)));
     const count = (kind) => document.querySelectorAll(`.react-flow__${{kind}}`).length;
     jupyterapp.shell.currentWidget.model.cells.get(3).outputs.clear();
     while (count("node")) await frame();
@@ -80,17 +83,17 @@ _OPEN = f"""async ([nodes, showAll]) => {{
     await frame();
     return performance.now() - start;
 }}"""
+# The node nearest the middle, since a drag at the edge pans the view.
 _GRIP = """() => {
     const pane = document.querySelector(".react-flow").getBoundingClientRect();
-    for (const node of document.querySelectorAll(".react-flow__node")) {
+    const off = ({x, y}) => Math.hypot(x - pane.x - pane.width / 2, y - pane.y - pane.height / 2);
+    const grips = [...document.querySelectorAll(".react-flow__node")].map((node) => {
         const box = node.getBoundingClientRect();
-        const [x, y] = [box.x + box.width / 2, box.y + Math.min(box.height / 8, 10)];
-        const inside = x > pane.x + 80 && x < pane.right - 160 && y > pane.y + 60;
-        if (inside && node.contains(document.elementFromPoint(x, y))) {
-            window.dragged = node;
-            return [x, y];
-        }
-    }
+        return {node, x: box.x + box.width / 2, y: box.y + Math.min(box.height / 4, 10)};
+    }).sort((a, b) => off(a) - off(b));
+    const grip = grips.find(({node, x, y}) => node.contains(document.elementFromPoint(x, y)));
+    window.dragged = grip.node;
+    return [grip.x, grip.y];
 }"""
 # From a move of the pointer until the end of the first frame in which the node has moved.
 _WATCH = """() => {

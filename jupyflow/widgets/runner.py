@@ -191,11 +191,11 @@ class Runner:
                 status = statuses.with_rates(statuses.running(tally, node), node, name, gauges)
             elif made and then in made.problems:
                 status = statuses.refused(made.problems[then])
-            elif outing and wire.node in fresh:
+            elif outing and wire.node in fresh and (tally := _tally(outing, wire)):
                 cut_short = outing.run.status == "stopped" and bool(account and account.computed)
-                status = statuses.finished(_tally(outing, wire) or Tally(), outing.trial, cut_short)
+                status = statuses.finished(tally, outing.trial, cut_short)
             else:
-                status = statuses.planned(account, outing is not None)
+                status = statuses.planned(account, outing is not None and wire.node not in fresh)
             if status:
                 found[graph.name_of(wire)] = status
         return found

@@ -25,6 +25,7 @@ from jupyflow.widgets.pacing import Latest
 from jupyflow.widgets.panel import reason, sendable
 
 _STATIC = resources.files(__package__) / "static"
+_UNDER_WAY = 50  # proposed texts
 _PAUSE = 0.03  # seconds, in which the next lines of a cell make their changes too
 
 
@@ -62,6 +63,8 @@ class Surface(anywidget.AnyWidget):
         self.path: list[str] = []  # of the sub-workflow that is open
         self._redraw = True
         self._text: str | None = None  # what the cell or file holds, if the browser has said so
+        self._proposed: list[str] = []  # texts that the browser has yet to confirm
+        self._version = -1  # of the graph, as it was last drawn
         self._later = Latest(self._draw_later, self.complain)
         home = f"{os.getcwd()}\0{os.environ.get('JPY_SESSION_NAME')}\0{flow.name}"
         super().__init__(
@@ -78,12 +81,15 @@ class Surface(anywidget.AnyWidget):
     # From the workflow to the browser
 
     def _changed(self, change: Change) -> None:
-        self._redraw |= any(edit.kind not in ("positions", "notes") for edit in change.edits)
+        if any(edit.kind not in ("positions", "notes") for edit in change.edits):
+            self._redraw = True
         self._later.request()
 
     def _draw_later(self) -> None:
         time.sleep(_PAUSE)
-        self.draw()
+        with self.lock:
+            if self._redraw or self._version != self._flow.graph.version:
+                self.draw()
 
     def draw(self) -> None:
         with self.lock, self.hold_sync():
@@ -105,7 +111,7 @@ class Surface(anywidget.AnyWidget):
         return graph
 
     def _state(self) -> Json:
-        redraw, self._redraw = self._redraw, False
+        redraw, self._redraw, self._version = self._redraw, False, self._flow.graph.version
         graph, history = self._shown(), self._flow.graph.history
         prefix = "".join(f"{name}/" for name in self.path)
         picture = {"picture": diagram(graph, [self._flow.name, *self.path])} if redraw else {}
@@ -126,10 +132,14 @@ class Surface(anywidget.AnyWidget):
             self.cell, self._text = self._keeper.cell, None
         after = None if self._text is None else self._keeper.rewritten(self._text)
         if after is not None and after != self._text:
+            self._proposed = [
+                *(text for text in self._proposed[-_UNDER_WAY:] if text != after),
+                after,
+            ]
             self.rewrite, self.unwritten = {"before": self._text, "after": after}, ""
             return
-        if after is not None:
-            self._keeper.written(after)
+        if after is not None and self._keeper.unwritten():
+            self._keeper.written(after)  # it needs no change for them
         self.rewrite, self.unwritten = None, self._keeper.unwritten()
 
     def _catalogue(self) -> list[Json]:
@@ -196,7 +206,9 @@ class Surface(anywidget.AnyWidget):
 
     def _on_text(self, text: str | None) -> None:
         self._text = text
-        if text is not None:
+        # An older text is the user's own undo in the cell, which must not be written over at once.
+        if text in self._proposed:
+            del self._proposed[: self._proposed.index(text) + 1]
             self._keeper.written(text)
 
     def _on_copy(self, nodes: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import lab as machinery
 
-PATIENCE = 25_000  # milliseconds; only there to end a hang
+PATIENCE = 45_000  # milliseconds; only there to end a hang
 
 
 @pytest.fixture(scope="package")

@@ -20,7 +20,14 @@ class Lab:
 
     def started(self):
         self.page.wait_for_function("window.jupyterapp")
-        self.page.evaluate("jupyterapp.restored.then(() => {})")
+        self.page.evaluate("""async () => {
+            await jupyterapp.restored;
+            const follow = (widget) => widget?.context?.saveState.connect(
+                (context, state) => { context.saving = state === "started"; }
+            );
+            follow(jupyterapp.shell.currentWidget);
+            jupyterapp.shell.currentChanged.connect((_, change) => follow(change.newValue));
+        }""")
 
     def command(self, name, **arguments):
         self.page.evaluate(
@@ -39,15 +46,17 @@ class Lab:
 
     def close_all(self):
         self.page.evaluate("""async () => {
-            for (const widget of [...jupyterapp.shell.widgets("main")]) {
-                if (widget.context) widget.context.model.dirty = false;
-                widget.dispose();
+            const widgets = [...jupyterapp.shell.widgets("main")];
+            while (widgets.some((widget) => widget.context?.saving)) {
+                await new Promise((done) => setTimeout(done, 20));
             }
+            for (const widget of widgets) widget.dispose();
             await jupyterapp.serviceManager.sessions.shutdownAll();
         }""")
 
     def saved(self):
-        self.page.wait_for_function(f"!{CURRENT}.context.model.dirty")
+        """Wait until the plug-in has saved the document."""
+        self.page.wait_for_function(f"!{CURRENT}.context.model.dirty && !{CURRENT}.context.saving")
 
     def reload(self):
         self.page.reload()

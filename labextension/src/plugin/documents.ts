@@ -110,7 +110,7 @@ export const documents: JupyterFrontEndPlugin<void> = {
       },
     });
     palette?.addItem({ command: CREATE, category: "jupyflow", args: { isPalette: true } });
-    launcher?.add({ command: CREATE, category: "Other", rank: 5 });
+    launcher?.add({ command: CREATE, category: "Workflow", rank: 2 });
     // Notebook 7 opens each document in a page of its own, where the import would not reach it.
     if (launcher) {
       app.contextMenu.addItem({

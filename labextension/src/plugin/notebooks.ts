@@ -77,7 +77,7 @@ export const notebooks: JupyterFrontEndPlugin<void> = {
       execute: () => tracker.currentWidget && insertWorkflow(tracker.currentWidget),
     });
     commands.addCommand(CREATE, {
-      label: ({ isPalette }) => (isPalette ? "New Workflow Notebook" : "Workflow"),
+      label: ({ isPalette }) => (isPalette ? "New Workflow Notebook" : "Workflow Notebook"),
       caption: "Create a notebook with a workflow editor",
       describedBy: { args: { type: "object", properties: { cwd: { type: "string" } } } },
       icon: ({ isPalette }) => (isPalette ? undefined : icon),
@@ -90,6 +90,6 @@ export const notebooks: JupyterFrontEndPlugin<void> = {
     for (const command of [INSERT, CREATE]) {
       palette?.addItem({ command, category: "jupyflow", args: { isPalette: true } });
     }
-    launcher?.add({ command: CREATE, category: "Notebook", rank: 100 });
+    launcher?.add({ command: CREATE, category: "Workflow", rank: 1 });
   },
 };

@@ -1,17 +1,15 @@
 // A node: its name, ports, parameters and status.
 
-import { Handle, type NodeProps, Position, useViewportStore } from "@xyflow/react";
+import { Handle, type NodeProps, Position } from "@xyflow/react";
 import { memo } from "react";
 import { hueOf } from "./colours";
 import { useView } from "./context";
 import type { BoxElement } from "./elements";
+import { useIsFar } from "./framing";
 import { lined, portY } from "./geometry";
 import { Icon } from "./Icon";
-import type { Box, Status } from "./protocol";
+import { type Box, prefixOf, type Status } from "./protocol";
 import { Typing } from "./Typing";
-
-/** Below this zoom nothing can be read, so only names are drawn. */
-const LEGIBLE = 0.3;
 
 function Ports({ box, side }: { box: Box; side: "inputs" | "outputs" }) {
   return box[side].map((port, index) => (
@@ -56,7 +54,7 @@ function Foot({ box, status }: { box: Box; status: Status | undefined }) {
 export const BoxNode = memo(
   ({ id, data: { box, status } }: NodeProps<BoxElement>) => {
     const { link, typing } = useView();
-    const far = useViewportStore((state) => state.transform[2] < LEGIBLE);
+    const far = useIsFar();
     const rename = (name: string) => {
       if (name.trim() !== box.name)
         link.edit({ type: "rename", node: box.name, name: name.trim() });
@@ -75,7 +73,7 @@ export const BoxNode = memo(
           {typing === id ? (
             <Typing text={box.name} label="Name" done={rename} />
           ) : (
-            <span>{box.name.slice(box.name.lastIndexOf("/") + 1) || box.name}</span>
+            <span>{box.name.slice(prefixOf(link.state.picture).length)}</span>
           )}
           {box.nested && <Icon name="open" />}
         </header>
@@ -96,10 +94,10 @@ export const BoxNode = memo(
               </p>
             ))}
             <Foot box={box} status={status} />
-            <Ports box={box} side="inputs" />
-            <Ports box={box} side="outputs" />
           </>
         )}
+        <Ports box={box} side="inputs" />
+        <Ports box={box} side="outputs" />
       </div>
     );
   },

@@ -1,15 +1,23 @@
-// The bar above the graph, and the small one above the selected nodes.
+// The bar above the graph.
 
-import { NodeToolbar } from "@xyflow/react";
 import type { Command, Commands } from "./commands";
 import { Icon } from "./Icon";
 import type { Link } from "./link";
 
-function Tool({ command, text, main }: { command: Command; text?: string; main?: boolean }) {
+interface ToolProps {
+  command: Command;
+  text?: string;
+  main?: boolean;
+  /** A narrow bar leaves it to the list of commands. */
+  minor?: boolean;
+}
+
+function Tool({ command, text, main, minor }: ToolProps) {
   return (
     <button
       type="button"
       className={main ? "jf-tool jf-main" : "jf-tool"}
+      data-minor={minor}
       aria-label={command.label}
       title={`${command.label} (${command.keys[0]})`}
       disabled={!command.enabled}
@@ -32,18 +40,28 @@ export function Toolbar({ link, commands }: { link: Link; commands: Commands }) 
   return (
     <div className="jf-toolbar" role="toolbar">
       <Tool command={commands.add} text="Add" />
-      <Tool command={commands.note} />
-      <Tool command={commands.load} />
+      <Tool command={commands.note} minor />
+      <Tool command={commands.load} minor />
       <hr />
       <Tool command={commands.undo} />
-      <Tool command={commands.redo} />
+      <Tool command={commands.redo} minor />
+      <hr />
+      <Tool command={commands.rename} minor />
+      <Tool command={commands.duplicate} minor />
+      <Tool command={commands.bypass} minor />
+      <Tool command={commands.remove} />
       <hr />
       <Tool command={commands.arrange} />
       <Tool command={commands.fit} />
       <Tool command={commands.help} />
       <nav>
         {crumbs.map(({ name, path }) => (
-          <button type="button" key={path.length} onClick={() => link.ask({ type: "open", path })}>
+          <button
+            type="button"
+            key={path.length}
+            aria-label={name}
+            onClick={() => link.ask({ type: "open", path })}
+          >
             {name}
           </button>
         ))}
@@ -55,27 +73,12 @@ export function Toolbar({ link, commands }: { link: Link; commands: Commands }) 
         </output>
       )}
       <Tool command={commands.trial} text="Try" />
+      <Tool command={commands.until} text="Run to here" />
       <Tool
         command={activity.running ? commands.stop : commands.run}
         text={activity.running ? "Stop" : "Run"}
         main
       />
     </div>
-  );
-}
-
-export function SelectionBar({ link, commands }: { link: Link; commands: Commands }) {
-  const chosen = new Set(link.state.selected);
-  const ids = link.state.picture.boxes.flatMap((box) =>
-    chosen.has(box.name) ? [`${box.id}`] : [],
-  );
-  const { until, open, rename, duplicate, bypass, remove } = commands;
-  if (!ids.length) return null;
-  return (
-    <NodeToolbar nodeId={ids} isVisible offset={6} className="jf-selection-bar nopan">
-      {[until, open, rename, duplicate, bypass, remove].map(
-        (command) => command.enabled && <Tool key={command.label} command={command} />,
-      )}
-    </NodeToolbar>
   );
 }

@@ -7,24 +7,34 @@ import type { Box, Picture } from "./protocol";
 
 const GAP = { across: 36, down: 26 };
 
+/** Lay out each connected part by itself, and put them one below the other. */
 function layered({ boxes, wires }: Picture): Map<number, Point> {
-  const graph = new dagre.graphlib.Graph();
-  graph.setGraph({ rankdir: "LR", ranksep: GAP.across, nodesep: GAP.down, edgesep: GAP.down });
+  const whole = new dagre.graphlib.Graph();
   // Boxes of one height come out with their names, and so their main wires, in line.
   const tallest = Math.min(Math.max(0, ...boxes.map(heightOf)), 106);
   const size = (box: Box) => ({ width: WIDTH, height: Math.max(heightOf(box), tallest) });
   // Of orders that are equally good, dagre ends on the reverse of the one that it was given.
-  for (const box of boxes.toReversed()) graph.setNode(`n${box.id}`, size(box));
+  for (const box of boxes.toReversed()) whole.setNode(`n${box.id}`, size(box));
   for (const wire of wires.toReversed()) {
-    graph.setEdge(`n${wire.from}`, `n${wire.to}`, { weight: wire.input === 0 ? 3 : 1 });
+    whole.setEdge(`n${wire.from}`, `n${wire.to}`, { weight: wire.input === 0 ? 3 : 1 });
   }
-  dagre.layout(graph);
-  return new Map(
-    boxes.map((box) => {
-      const { x, y, width, height } = graph.node(`n${box.id}`);
-      return [box.id, [Math.round(x - width / 2), Math.round(y - height / 2)]];
-    }),
-  );
+  const points = new Map<number, Point>();
+  let top = 0;
+  for (const names of dagre.graphlib.alg.components(whole).reverse()) {
+    const members = new Set(names);
+    const part = whole.filterNodes((name) => members.has(name));
+    part.setGraph({ rankdir: "LR", align: "UL", ranksep: GAP.across, nodesep: GAP.down });
+    dagre.layout(part);
+    for (const name of names) {
+      const { x, y, width, height } = part.node(name);
+      points.set(Number(name.slice(1)), [
+        Math.round(x - width / 2),
+        Math.round(top + y - height / 2),
+      ]);
+    }
+    top += part.graph().height + GAP.down;
+  }
+  return points;
 }
 
 /** Give each box a position. Those that are `known` stay, and the others go beside their neighbours. */

@@ -25,7 +25,8 @@ export interface Controls {
   fit(): void;
   addNote(): void;
   toForm(): void;
-  leave(): void;
+  /** Whether a wire or a note is selected. */
+  other: boolean;
 }
 
 export type Commands = ReturnType<typeof commandsOf>;
@@ -104,8 +105,7 @@ export function commandsOf(controls: Controls) {
   };
   const back = () => {
     if (nodes.length) link.select([]);
-    else if (top) controls.leave();
-    else open(picture.path.slice(1, -1));
+    else if (!top) open(picture.path.slice(1, -1));
   };
   const rename = () => {
     const node = flow.getNodes().find((each) => each.selected);
@@ -114,7 +114,7 @@ export function commandsOf(controls: Controls) {
   const edit = (type: "undo" | "redo" | "paste") => () => link.edit({ type });
   const each = (type: "duplicate" | "bypass") => () => link.edit({ type, nodes });
   const all = () => link.select(picture.boxes.map((box) => box.name));
-  const inside = () => one && open([...picture.path.slice(1), one.name.split("/").pop() ?? ""]);
+  const inside = () => one && link.enter(one);
 
   const commands = {
     add: command("Add a node", "A /", add, top, "add"),
@@ -129,16 +129,22 @@ export function commandsOf(controls: Controls) {
     wire: command("Wire to another node", "W", wire, top && !!one),
     unwire: command("Cut a wire", "X", () => one && ask(whichWire(link, one)), top && !!one),
     form: command("Go to the form", "Enter", controls.toForm),
-    rename: command("Rename", "F2", rename, top && nodes.length < 2, "rename"),
+    rename: command("Rename", "F2", rename, top && (!!one || controls.other), "rename"),
     duplicate: command("Duplicate", "Ctrl+D", each("duplicate"), some, "duplicate"),
     bypass: command("Bypass", "B", each("bypass"), some, "bypass"),
-    remove: command("Delete", "Delete Backspace", remove, top, "remove"),
+    remove: command(
+      "Delete",
+      "Delete Backspace",
+      remove,
+      some || (top && controls.other),
+      "remove",
+    ),
     copy: command("Copy", "Ctrl+C", copy, some),
     cut: command("Cut", "Ctrl+X", cut, some),
     paste: command("Paste", "Ctrl+V", edit("paste"), top),
     all: command("Select all", "Ctrl+A", all),
     open: command("Open the sub-workflow", "E", inside, !!one?.nested, "open"),
-    back: command(top || nodes.length ? "Leave" : "Fold the sub-workflow", "Escape", back),
+    back: command(top || nodes.length ? "Select nothing" : "Fold the sub-workflow", "Escape", back),
     arrange: command(
       "Arrange",
       "L",

@@ -1,6 +1,6 @@
 // Which part of the graph is in view.
 
-import { getViewportForBounds, type Rect, type Viewport } from "@xyflow/react";
+import { getViewportForBounds, type Rect, useViewportStore, type Viewport } from "@xyflow/react";
 import { type RefObject, useEffect, useRef, useState } from "react";
 import type { Controls } from "./commands";
 import { heightOf, NOTE, WIDTH } from "./geometry";
@@ -10,6 +10,11 @@ export const MIN_ZOOM = 0.05;
 /** A graph that is too large to read whole opens at its start. */
 const OPENING_ZOOM = 0.5;
 const MARGIN = 24;
+
+/** Whether the zoom is so small that only names could be read. */
+export function useIsFar(): boolean {
+  return useViewportStore((state) => state.transform[2] < 0.3);
+}
 
 function boundsOf(state: State, names?: string[]): Rect | undefined {
   const boxes = state.picture.boxes.filter(({ name }) => !names || names.includes(name));
@@ -100,9 +105,7 @@ export function useFraming(
     link.viewport = framed(link.state, size, MIN_ZOOM);
     flow.setViewport(link.viewport);
   };
-  const whole = (view: Viewport) => {
-    const bounds = boundsOf(link.state);
-    return !size || !bounds || shows(view, size, bounds);
-  };
+  const all = boundsOf(link.state);
+  const whole = (view: Viewport) => !size || !all || shows(view, size, all);
   return { first, fit, whole };
 }

@@ -17,11 +17,18 @@ function guard(event: KeyboardEvent): void {
   }
 }
 
+/** A click on the blank part of a panel would otherwise give the focus to the cell. */
+function keepFocus({ target }: Event): void {
+  if (target instanceof Element) target.closest(".jf-editor")?.setAttribute("tabindex", "-1");
+}
+
 /** Gives the function that ends it. */
 export function guardKeys(): () => void {
-  const listener = (event: KeyboardEvent) => guard(event);
-  window.addEventListener("keydown", listener, true);
-  return () => window.removeEventListener("keydown", listener, true);
+  const end = new AbortController();
+  const options = { capture: true, signal: end.signal };
+  window.addEventListener("keydown", (event) => guard(event), options);
+  window.addEventListener("pointerdown", (event) => keepFocus(event), options);
+  return () => end.abort();
 }
 
 /** Spell a key as the commands do: "Ctrl+Shift+Z". */

@@ -5,7 +5,8 @@ import type { Viewport } from "@xyflow/react";
 import { findHost, type Layout, type Point, type Shelf } from "../host";
 import { arrange } from "./arrangement";
 import { Outbox } from "./outbox";
-import type { Edit, Notice, Picture, Request, Traits } from "./protocol";
+import type { Box, Edit, Notice, Picture, Request, Traits } from "./protocol";
+import { prefixOf } from "./protocol";
 import { foreseen, type Scene } from "./scene";
 import { Scribe } from "./scribe";
 import { store, stored } from "./storage";
@@ -23,6 +24,8 @@ const DRAWN = [
   "selected",
   "restored",
 ] as const;
+
+const GONE = { text: "The kernel has restarted. Run the editor's cell again.", problem: true };
 
 export interface State extends Scene, Omit<Pick<Traits, (typeof DRAWN)[number]>, keyof Scene> {
   positions: Map<string, Point>;
@@ -42,6 +45,7 @@ export class Link {
   private notice: Notice | null = null;
   private restoring: Edit[] = [];
   private edited = false;
+  private shelved = false;
   private due = false;
 
   constructor(private readonly model: AnyModel<Traits>) {
@@ -61,6 +65,7 @@ export class Link {
     this.edited = left.length > 0;
     const layout = this.shelf.layout();
     if (layout?.version === 1) {
+      this.shelved = true;
       this.arranged = new Map(Object.entries({ ...layout.placed, ...layout.arranged }));
       if (!model.get("restored")) this.restoring = [{ type: "restore", layout }];
     }
@@ -88,13 +93,27 @@ export class Link {
   edit(...edits: Edit[]): void {
     this.edited = true;
     this.notice = null;
+    // A new node may get the name of one that was removed, but not its place.
+    for (const name of edits[0]?.type === "add" ? this.arranged.keys() : []) {
+      if (!this.state.positions.has(name)) this.arranged.delete(name);
+    }
     this.scribe.report();
     this.send({ type: "gesture", ...this.outbox.add(edits) });
     this.update();
   }
 
   ask(request: Request): void {
-    this.send(request);
+    const sent = this.send(request);
+    if (request.type === "run") this.say(sent ? null : GONE);
+  }
+
+  /** Open a sub-workflow. */
+  enter({ name }: Box): void {
+    const { picture } = this.state;
+    this.ask({
+      type: "open",
+      path: [...picture.path.slice(1), name.slice(prefixOf(picture).length)],
+    });
   }
 
   select(names: string[]): void {
@@ -111,6 +130,7 @@ export class Link {
 
   /** Work out anew where the nodes go that the user has not placed. */
   rearrange(): void {
+    this.edited ||= this.shelved;
     this.arranged.clear();
     this.laidOut = undefined;
     this.update();
@@ -120,11 +140,12 @@ export class Link {
     this.scribe.stop();
   }
 
-  private send(message: object): void {
+  private send(message: object): boolean {
     try {
       this.model.send(message);
+      return true;
     } catch {
-      // The kernel is gone. Edits stay in the outbox for the next one.
+      return false; // the kernel is gone, and edits stay in the outbox for the next one
     }
   }
 
@@ -157,8 +178,9 @@ export class Link {
     if (!positions || before?.picture !== picture) {
       const inside = picture.path.length > 1;
       if (before?.picture.path.length === 1 && !inside) this.followNames(before.picture, picture);
-      // While nothing is placed, the whole diagram is free to follow the code.
-      const fixed = new Map(placed.size && !inside ? [...this.arranged, ...placed] : placed);
+      // Until the user has had a hand in it, the whole diagram is free to follow the code.
+      const settled = !inside && (this.edited || this.shelved || placed.size > 0);
+      const fixed = new Map(settled ? [...this.arranged, ...placed] : placed);
       positions = arrange(picture, fixed);
       for (const { id, name } of inside ? [] : picture.boxes) {
         if (id >= 0 && !placed.has(name)) this.arranged.set(name, positions.get(name) as Point);
@@ -178,8 +200,12 @@ export class Link {
   }
 
   private keep({ picture, placed, notes }: Scene): void {
-    if (!this.edited) return; // looking at a notebook does not change it
-    const loose = placed.size ? picture.boxes.filter(({ name }) => !placed.has(name)) : [];
+    // Looking at a notebook does not change it.
+    const kept = this.shelf.layout();
+    const known = new Set(Object.keys({ ...kept?.placed, ...kept?.arranged }));
+    const grown = kept && picture.boxes.some(({ name }) => !known.has(name));
+    if (!this.edited && !grown) return;
+    const loose = picture.boxes.filter(({ name }) => !placed.has(name));
     const layout: Layout = {
       version: 1,
       placed: Object.fromEntries(placed),
@@ -188,6 +214,6 @@ export class Link {
       ),
       notes: notes.map(({ id: _, ...note }) => note),
     };
-    if (JSON.stringify(layout) !== JSON.stringify(this.shelf.layout())) this.shelf.keep(layout);
+    if (JSON.stringify(layout) !== JSON.stringify(kept)) this.shelf.keep(layout);
   }
 }

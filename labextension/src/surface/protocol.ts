@@ -43,6 +43,14 @@ export interface Picture {
   wires: Wire[];
 }
 
+/** What the names of the boxes start with, in an open sub-workflow. */
+export function prefixOf({ path }: Picture): string {
+  return path
+    .slice(1)
+    .map((name) => `${name}/`)
+    .join("");
+}
+
 export interface Status {
   state: "planned" | "running" | "done" | "cached" | "stale" | "failed";
   text: string;

@@ -1,7 +1,6 @@
 // What a wire that is dragged does where it is dropped.
 
 import type { Connection, FinalConnectionState, ReactFlowProps } from "@xyflow/react";
-import { useRef } from "react";
 import type { Point } from "../host";
 import type { Controls } from "./commands";
 import { type Element, endOf, type WireElement } from "./elements";
@@ -10,15 +9,15 @@ import type { Question } from "./Picker";
 import type { Box, End } from "./protocol";
 import { whichInput, whichNode } from "./questions";
 
-export function useWiring(
-  { link, flow }: Controls,
+export function wiring(
+  { link, flow }: Pick<Controls, "link" | "flow">,
   askAt: (question: Question, x: number, y: number) => void,
 ): ReactFlowProps<Element, WireElement> {
   /** The input that the wire in hand was pulled off. */
-  const pulled = useRef<End | undefined>(undefined);
+  let pulled: End | undefined;
   const boxOf = (id: string | undefined) => link.state.picture.boxes.find((b) => `${b.id}` === id);
   const wire = (source: End, target: End) => {
-    const instead = pulled.current;
+    const instead = pulled;
     if (JSON.stringify(instead) !== JSON.stringify(target)) {
       link.edit({ type: "wire", source, target, instead });
     }
@@ -44,8 +43,8 @@ export function useWiring(
       const [open, ...others] = onto.inputs.filter((port) => port.open);
       if (open && !others.length) wire(end, { node: onto.name, port: open.name });
       else askAt(whichInput(link, end, [onto]), x, y);
-    } else if (pulled.current) {
-      link.edit({ type: "remove", nodes: [], notes: [], wires: [pulled.current] });
+    } else if (pulled) {
+      link.edit({ type: "remove", nodes: [], notes: [], wires: [pulled] });
     } else {
       const point = flow.screenToFlowPosition({ x, y });
       const at: Point = [Math.round(point.x) - (forwards ? 0 : WIDTH), Math.round(point.y) - 14];
@@ -58,10 +57,10 @@ export function useWiring(
     onConnectEnd: drop,
     onReconnect: (_, connection) => connect(connection),
     onReconnectStart: (_, edge) => {
-      pulled.current = edge.data?.target;
+      pulled = edge.data?.target;
     },
     onReconnectEnd: () => {
-      pulled.current = undefined;
+      pulled = undefined;
     },
   };
 }
