@@ -24,7 +24,7 @@ def test_no_text_file_is_opened_in_the_system_s_own_encoding():
 
 @pytest.mark.parametrize("options", [["show"], ["run"], ["run", "--plan"], ["code"]])
 def test_the_command_prints_to_a_pipe_that_lacks_unicode(uncached, tmp_path, options):
-    uncached.values({"α→β": 1}, key="名").then(abs).named("Δ")
+    uncached.values({"λ→δ": 1}, key="名").then(abs).named("Δ")
     uncached.save(path := tmp_path / "a.jflow")
     command = [sys.executable, "-m", "jupyflow", options[0], path, *options[1:]]
     subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, check=True)

@@ -49,8 +49,8 @@ class Run(Generic[T]):
         self._single, self._failure = False, ""
         self._future: Future[T] = Future()
         self._future.set_running_or_notify_cancel()
-        _enter(self)
         if _background:
+            _enter(self)
             work = contextvars.copy_context().run
             threading.Thread(
                 target=work, args=(self._work, job), name="jupyflow-run", daemon=True
@@ -206,10 +206,13 @@ def _spent() -> "Future[Any]":
 def in_foreground(job: Job) -> Any:
     run: Run[Any] = Run(job, _background=False)
     try:
+        _enter(run)
         return run._carry_out(job)
     finally:
-        run._streams = run._streams.remnant()
+        if run._job is not None:  # an interrupt came just before it began, or as it ended
+            run.ended, run._status, run._job = datetime.now(), "stopped", None
         run._future.set_result(None)
+        run._streams = run._streams.remnant()
 
 
 _listed: deque[Run[Any]] = deque()
@@ -219,12 +222,12 @@ _lock = threading.Lock()
 def _enter(run: Run[Any]) -> None:
     """List a run, and let go of old ones and of their results."""
     with _lock:
-        _listed.append(run)
         over = [at for at, old in enumerate(_listed) if old._future.done()]
         for at in [at for at in over if not _listed[at]._streams.is_remnant][:-HELD]:
             _listed[at] = _listed[at]._remnant()
         for at in reversed(over[:-LISTED]):
             del _listed[at]
+        _listed.append(run)  # last, so that an interrupt here lists no run that never starts
 
 
 def listed() -> list[Run[Any]]:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import jupyflow as jf
+from jupyflow.api import steering
 from jupyflow.engine import routing
 from jupyflow.graph.arguments import Wire
 from jupyflow.streams import control, meters, spilling
@@ -25,8 +26,8 @@ def test_items_that_could_not_spill_are_still_given(monkeypatch):
 
 
 def test_a_view_and_a_task_that_come_at_once_share_one_meter(monkeypatch):
-    steering, found = control.Control(), []
-    rival = threading.Thread(target=lambda: found.append(steering.meter(Wire(1))))
+    shared, found = control.Control(), []
+    rival = threading.Thread(target=lambda: found.append(shared.meter(Wire(1))))
 
     def overtaken():
         if rival.ident is None:
@@ -35,7 +36,7 @@ def test_a_view_and_a_task_that_come_at_once_share_one_meter(monkeypatch):
         return meters.Meter()
 
     monkeypatch.setattr(control, "Meter", overtaken)
-    own = steering.meter(Wire(1))
+    own = shared.meter(Wire(1))
     rival.join()
     assert found == [own]
 
@@ -75,3 +76,13 @@ def test_a_writer_that_meets_a_full_disk_says_so(uncached, tmp_path, monkeypatch
     out = uncached.values([np.zeros(3)]).write(tmp_path / "a.npy")
     with pytest.raises(jf.RunError, match=r"No space left.*a\.npy"):
         out.run("serial")
+
+
+def test_an_interrupt_at_the_edge_of_a_run_leaves_none_listed_as_running(uncached, monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(steering.Streams, "end", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        uncached.values([1]).then(abs).run()
+    assert jf.runs()[-1].status == "stopped"
