@@ -69,7 +69,7 @@ def private(value: Any) -> Any:
         return value
     try:
         # Unlike deepcopy, pickling also reaches the lists in a DataFrame's cells.
-        return pickled(value).in_memory().load()
+        return pickled(value).load()
     except Exception:
         return copy_around_shared(value)
 

@@ -97,8 +97,7 @@ class Packed(Stored):
         if isinstance(self.source, bytes):
             if len(self.sizes) == 1:
                 return _loads(self.source, (), self.code)
-            first, *rest = self._parts(memoryview(self.source))
-            return _loads(first, [np.frombuffer(part, np.uint8).copy() for part in rest], self.code)
+            return Pickled(list(self._parts(memoryview(self.source))), self.code).load()
         with open(self.source.path, "rb") as file:
             at, parts = self.offset, []
             for size in self.sizes:
@@ -147,6 +146,11 @@ class Pickled:
             yield part
             yield bytes(_padded(len(part)) - len(part))
         yield self.parts[-1]
+
+    def load(self) -> Any:
+        """Give a copy of the value."""
+        first, *rest = self.parts
+        return _loads(first, [np.frombuffer(part, np.uint8).copy() for part in rest], self.code)
 
     def in_memory(self) -> Packed:
         return Packed(tuple(map(len, self.parts)), self.code, b"".join(self.chunks()))
