@@ -42,7 +42,7 @@ def once(kind):
 def test_the_kernel_does_not_grow(kernel, kind):
     kernel.run(START)
     readings = []
-    for count in (60, scaled(100), scaled(100)):  # the first fill the list of runs
+    for count in (20, scaled(100), scaled(100)):  # the first start the pool
         for _ in range(count):
             kernel.run(f"once({kind!r})")
         readings.append(kernel.holdings())
