@@ -7,24 +7,21 @@ from typing import Any
 
 from jupyflow.cache.folding import Description, fold
 from jupyflow.cache.objects import describer_for
+from jupyflow.graph.code_memos import once_per_code
 
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
-_FILLERS = ("NOP", "EXTENDED_ARG")
+# `np.sum(x)` compiles to a method call, unless the same cell or file imports `np`. Then it is a
+# plain attribute and a NULL, which is an instruction or a bit of an argument. Both count alike.
+_FILLERS = ("NOP", "EXTENDED_ARG", "PUSH_NULL")
+_LOADS = {"LOAD_GLOBAL": "LOAD_GLOBAL", "LOAD_ATTR": "LOAD_ATTR", "LOAD_METHOD": "LOAD_ATTR"}
 # These tell where a function was defined, and whether it has a docstring.
 _CO_NESTED, _CO_HAS_DOCSTRING, _CO_METHOD = 0x10, 0x4000000, 0x8000000
-_MOST_DIGESTS = 20_000
-
-_digests: dict[int, tuple[CodeType, bytes]] = {}
 
 
+@once_per_code
 def code_digest(code: CodeType) -> bytes:
-    """The digest of a code object and those nested in it. Worked out once for each."""
-    known = _digests.get(id(code))
-    if known is None:
-        if len(_digests) > _MOST_DIGESTS:
-            _digests.clear()
-        known = _digests[id(code)] = (code, fold(_essentials(code), _describe))
-    return known[1]
+    """The digest of a code object and those nested in it."""
+    return fold(_essentials(code), _describe)
 
 
 def _describe(constant: object) -> Description:
@@ -47,6 +44,8 @@ def _essentials(code: CodeType) -> tuple[object, ...]:
             steps += (each.opname, bisect_left(offsets, each.argval))
         elif each.opcode in dis.hasconst:
             steps += (each.opname, code.co_consts[each.arg])
+        elif each.opname in _LOADS:
+            steps += (_LOADS[each.opname], each.argval)
         else:
             steps += (each.opname, each.arg)
     handlers = [

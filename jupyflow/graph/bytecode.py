@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any, Literal, NamedTuple
 
+from jupyflow.graph.code_memos import once_per_code
 from jupyflow.graph.paths import might_be_path
 
 _KINDS = {
@@ -26,7 +27,6 @@ _KINDS = {
     **dict.fromkeys(("LOAD_CONST", "LOAD_SMALL_INT", "RETURN_CONST"), "constant"),
 }
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
-_MOST_SCANS = 20_000
 _LONGEST_SUBSCRIPT = 60
 
 
@@ -63,20 +63,11 @@ class _Op(NamedTuple):
 
 
 _Outside = dict[str, list[Use]]
-_scans: dict[int, tuple[CodeType, Scan]] = {}
 
 
-def scan(code: CodeType) -> Scan:
-    """What a code object and those nested in it name. Worked out once for each."""
-    known = _scans.get(id(code))
-    if known is None:
-        if len(_scans) > _MOST_SCANS:
-            _scans.clear()
-        known = _scans[id(code)] = (code, _scan(code))
-    return known[1]
-
-
-def _scan(top: CodeType) -> Scan:
+@once_per_code
+def scan(top: CodeType) -> Scan:
+    """What a code object and those nested in it name."""
     uses: list[Use] = []
     imports: list[tuple[str, tuple[str, ...]]] = []
     names: set[str] = set()

@@ -309,3 +309,18 @@ def test_what_is_imported_from_a_package_brings_its_version_and_nothing_random(m
     np.random.rand()
     assert changed(before, fingerprint(step)) == set()
     assert f"package {module.partition('.')[0]}" in before.parts
+
+
+@pytest.mark.parametrize("body", ["np.sum(x)", "np.add(x, np.abs(x), dtype=int) if x else np.pi"])
+def test_it_does_not_count_whether_the_same_cell_imports_a_module(body):
+    source = f"def step(x):\n return {body}"
+    apart = {"__name__": "__main__", "np": np}
+    exec(source, apart)
+    together = fingerprint(defined(f"import numpy as np\n{source}"))
+    assert changed(together, fingerprint(apart["step"])) == set()
+
+
+def test_calls_that_differ_only_in_what_is_called_all_differ():
+    bodies = ["a.f(b)", "a(b.f)", "a(b).f", "a(b.f())", "a.f()(b)", "(a.f, b)", "a(b).f()"]
+    digests = {fingerprint(defined(f"step = lambda a, b: {body}")).digest for body in bodies}
+    assert len(digests) == len(bodies)

@@ -379,3 +379,12 @@ def test_a_long_chain_of_nodes_and_of_helpers_meets_no_limit(notebook, monkeypat
     for _ in range(1100):
         out = out.then(abs)
     assert [len(list(other)) for other in copies(flow, monkeypatch)] == [1102] * 3
+
+
+def test_a_function_of_a_script_finds_its_cached_steps_after_loading(notebook):
+    notebook("import numpy as np\ndef f(x):\n    return int(np.sum([x, np.abs(x)]))")
+    flow = jf.Workflow()
+    assert flow.values([5]).then(sys.modules["__main__"].f).run("serial").values == [10]
+    flow.save("script.jflow")
+    table = jf.load("script.jflow")["f"].run("serial")
+    assert (table.values, table.report.cached["f"]) == ([10], 1)
