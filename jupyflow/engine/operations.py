@@ -1,9 +1,7 @@
 """The operations of a run, by number, and where the steps of each may run."""
 
 import enum
-import re
 from collections.abc import Collection, Iterator
-from types import FunctionType
 
 from jupyflow.data.errors import GraphError
 from jupyflow.engine.batch import Routine
@@ -14,16 +12,6 @@ from jupyflow.graph.reach import Variable
 from jupyflow.planning.steps import Operation
 
 ASKED = "local=True"
-
-
-def _queries_by_name(operation: Operation) -> bool:
-    """Tell whether it may hand pandas a text from outside its code, such as `"a > @LIMIT"`."""
-    found = operation.reach
-    functions = (d for d in found.definitions if type(d) is FunctionType)
-    if not any({"query", "eval"} & {*func.__code__.co_names} for func in functions):
-        return False
-    given = [*operation.fixed.values(), *operation.parameters, *(v.read() for v in found.variables)]
-    return any(isinstance(text, str) and re.search(r"(?<!\w)@\w", text) for text in given)
 
 
 class Place(enum.Enum):
@@ -76,13 +64,13 @@ class Operations:
             options.local,
         )
         self._program.reaches[number] = found
-        if any("seed" in d.__code__.co_names for d in found.definitions if type(d) is FunctionType):
+        if found.names_any("seed"):
             self.seeding.add(number)
         if self.is_live(number) and not self.is_isolated(number):
             self.make_local(number, "is part of a live pipeline")
         if options.local:
             self.make_local(number, ASKED)
-        if _queries_by_name(operation):
+        if found.queries_by_name([*operation.fixed.values(), *operation.parameters]):
             self.make_local(number, "is given a query that names a variable with @")
         for variable in found.changes:
             self.make_local(number, changes(variable.name))

@@ -8,8 +8,10 @@ that is passed around as an object.
 
 import builtins
 import functools
+import re
 import sys
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.machinery import SOURCE_SUFFIXES
 from pathlib import Path, PurePath
@@ -23,6 +25,7 @@ from jupyflow.graph import landmarks
 from jupyflow.graph.bytecode import Use, scan
 from jupyflow.graph.contents import ATOMS, contents
 from jupyflow.graph.libraries import absolute_name, glimpse
+from jupyflow.graph.mutating import is_changed, is_mutator
 from jupyflow.graph.origins import (
     home_of,
     is_named,
@@ -46,15 +49,6 @@ from jupyflow.graph.wrappers import METHODS, bound_object, unwrap
 
 __all__ = ["UNBOUND", "Reach", "Variable", "reach"]
 
-_MUTABLE = (list, dict, set, deque, bytearray)
-_MUTATORS = frozenset(
-    {
-        *("append", "appendleft", "extend", "extendleft", "insert", "add", "update", "subtract"),
-        *("pop", "popleft", "popitem", "remove", "discard", "clear", "setdefault", "move_to_end"),
-        *("sort", "reverse", "rotate", "__setitem__", "__delitem__", "difference_update"),
-        *("intersection_update", "symmetric_difference_update"),
-    }
-)
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _DEFINITIONS = (FunctionType, type, ModuleType)
 
@@ -87,6 +81,18 @@ class Reach:
     """Each definition with each place that it reads, also those that hold code."""
     builtin_nodes: tuple[FunctionType, ...]
     """The functions of jupyflow itself at which the walk stopped."""
+
+    def names_any(self, *names: str) -> bool:
+        """Whether a function that was walked has one of these as a global or an attribute."""
+        functions = (each for each in self.definitions if type(each) is FunctionType)
+        return any(name in func.__code__.co_names for func in functions for name in names)
+
+    def queries_by_name(self, arguments: Iterable[object]) -> bool:
+        """Whether it may hand pandas a text from outside its code, such as `"a > @LIMIT"`."""
+        if not self.names_any("query", "eval"):
+            return False
+        given = [*arguments, *(variable.read() for variable in self.variables)]
+        return any(isinstance(text, str) and re.search(r"(?<!\w)@\w", text) for text in given)
 
 
 def reach(*roots: object) -> Reach:
@@ -144,7 +150,7 @@ class _Walk:
         elif isinstance(root, METHODS):
             owner = bound_object(root)
             variable = self.hold(f"its own `{type(owner).__name__}` object", owner)
-            if variable is not None and _is_mutator(root):
+            if variable is not None and is_mutator(root):
                 self.changes[variable] = None
             if hasattr(root, "__func__"):
                 self.add_root(root.__func__)
@@ -293,7 +299,7 @@ class _Walk:
                 return
             variable, rest = attribute_variable(value, rest[0]), rest[1:]
             value = variable.read()
-        if self.plainly_runs and _is_changed(value, rest, use):
+        if self.plainly_runs and is_changed(value, rest, use):
             self.variables.setdefault(variable)
             self.changes[variable] = None
 
@@ -456,25 +462,3 @@ def _is_data(value: Any) -> bool:
     if not isinstance(value, functools.partial) and (inner := unwrap(value)) is not None:
         return inner[0] is not None and _is_data(inner[0])
     return not (kind is np.ufunc or (callable(value) and is_named(value)))
-
-
-def _is_mutator(value: Any) -> bool:
-    return (
-        type(value) in METHODS
-        and getattr(value, "__name__", "") in _MUTATORS
-        and _is_builtin_container(value.__self__)
-    )
-
-
-def _is_builtin_container(value: object) -> bool:
-    kind = type(value)
-    return issubclass(kind, _MUTABLE) and kind.__module__ in ("builtins", "collections")
-
-
-def _is_changed(value: object, attributes: tuple[str, ...], use: Use) -> bool:
-    """Whether a use changes a variable's value, of which it takes these further attributes."""
-    if attributes:
-        return attributes[0] in _MUTATORS and _is_builtin_container(value)
-    if use.action == "store item":
-        return _is_builtin_container(value)
-    return use.action == "store" or _is_mutator(value)
