@@ -20,34 +20,40 @@ def write_delimited(
 ) -> None:
     """Write columns of cells. The `marked` headers are put in quotes."""
     separator = "\t" if path.suffix == ".tsv" else ","
-    header = [_text(name, name in marked) for name in columns]
-    texts = list(map(_texts, columns.values()))
+    header = [spell_text(name, name in marked) for name in columns]
+    texts = list(map(spell_column, columns.values()))
     lines = map(separator.join, zip(*texts, strict=True))
     # Without a byte-order mark, Excel garbles every letter beyond ASCII in a CSV file.
     plain = separator != "," or all(all(map(str.isascii, cells)) for cells in (header, *texts))
     try:
         with path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as file:
             file.write(separator.join(header) + "\n")
-            # Readers skip a line with nothing on it.
-            file.writelines(f"{line}\n" if line.strip(" ") else f'"{line}"\n' for line in lines)
+            file.writelines(map(ended, lines))
     except UnicodeEncodeError as error:
         raise Misfit(f"{error.object[:80]!r} is not valid text") from None
 
 
-def _text(text: str, quoted: bool) -> str:
+def ended(line: str) -> str:
+    """End a line. One with nothing on it gets quotes, or readers would skip it."""
+    return f"{line}\n" if line.strip(" ") else f'"{line}"\n'
+
+
+def spell_text(text: str, quoted: bool) -> str:
+    """Give a text as a cell that is no formula, in quotes if it is `quoted` or needs them."""
     text = guard(text)
     return '"' + text.replace('"', '""') + '"' if quoted or _SPECIAL.search(text) else text
 
 
-def _texts(cells: list[Any]) -> list[str]:
+def spell_column(cells: list[Any]) -> list[str]:
+    """Give a column's cells as text, with quotes where texts would be read as other values."""
     texts = [cell for cell in dict.fromkeys(c for c in cells if type(c) is str) if cell]
     quoted = bool(texts) and _converted(texts) != texts
-    spelt = {None: "", "": ""} | {text: _text(text, quoted) for text in texts}
+    spelt = {None: "", "": ""} | {text: spell_text(text, quoted) for text in texts}
     return [spelt[cell] if cell is None or type(cell) is str else _other(cell) for cell in cells]
 
 
 def _other(cell: Any) -> str:
-    return repr(cell) if isinstance(cell, int | float) else _text(str(cell), False)
+    return repr(cell) if isinstance(cell, int | float) else spell_text(str(cell), False)
 
 
 def read_delimited(path: Path) -> tuple[dict[str, list[Any]], int | None]:

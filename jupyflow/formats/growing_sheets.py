@@ -1,14 +1,14 @@
 """A stream as a CSV or TSV file that grows by some lines for each item."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from jupyflow.data.errors import listing
 from jupyflow.data.row import Row
 from jupyflow.formats.appending import append_all
-from jupyflow.formats.delimited import _text, _texts
+from jupyflow.formats.delimited import ended, spell_column, spell_text
 from jupyflow.formats.misfits import Misfit
 
 Cells = Mapping[str, list[Any]]
@@ -31,7 +31,7 @@ def _pieces(items: Iterator[Any], cells_of: Callable[[Any], Cells], sep: str) ->
         text = ""
         if not header:
             header = dict.fromkeys(columns)
-            text = _line((_text(name, False) for name in header), sep) if header else ""
+            text = ended(sep.join(spell_text(name, False) for name in header)) if header else ""
         if new := [name for name in columns if name not in header]:
             raise Misfit(
                 f"the header was written from the first item, which had no {listing(new)}.\n"
@@ -39,21 +39,16 @@ def _pieces(items: Iterator[Any], cells_of: Callable[[Any], Cells], sep: str) ->
             )
         blank = [None] * length
         for cells in zip(*(columns.get(name, blank) for name in header), strict=True):
-            text += _line(map(_spelt, cells), sep)
+            text += ended(sep.join(map(_spelt, cells)))
         yield text.encode("utf-8", "backslashreplace")
-
-
-def _line(texts: Iterable[str], separator: str) -> str:
-    line = separator.join(texts)
-    return f"{line}\n" if line.strip(" ") else f'"{line}"\n'  # readers skip an empty line
 
 
 def _spelt(cell: Any) -> str:
     if type(cell) in (int, float, bool):
         return repr(cell) if cell == cell else ""
-    return _spelt_text(cell) if type(cell) is str and len(cell) < 100 else _texts([cell])[0]
+    return _spelt_text(cell) if type(cell) is str and len(cell) < 100 else spell_column([cell])[0]
 
 
 @functools.lru_cache(maxsize=1024)
 def _spelt_text(text: str) -> str:
-    return _texts([text])[0]
+    return spell_column([text])[0]
