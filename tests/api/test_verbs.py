@@ -302,3 +302,28 @@ def test_a_text_in_a_column_of_numbers_is_not_multiplied():
     wells = jf.Workflow().table([{"#well": "A1", "dose": "n/a", "value": 1}])
     with pytest.raises(jf.InputError, match="'n/a' is a text, not a number"):
         wells.annotate(twice=jf.expr("dose * 2")).run()
+
+
+@pytest.mark.parametrize(
+    "verb",
+    [
+        lambda out, mark: out.where(**{f"{mark}site": 1}),
+        lambda out, mark: out.group(by=f"{mark}well").then(sum),
+        lambda out, mark: out.group(over=[f"{mark}site"]).then(sum),
+        lambda out, mark: out.top(by=f"{mark}well"),
+        lambda out, mark: out.key(f"{mark}dose"),
+        lambda out, mark: out.drop(f"{mark}dose"),
+        lambda out, mark: out.then(lambda n: [n]).split(f"{mark}part"),
+        lambda out, mark: out.annotate([{"well": "A1", "day": 1}], on=f"{mark}well").head(1),
+        lambda out, mark: out.then(max, out).match(on=[f"{mark}well", f"{mark}site"]),
+        lambda out, mark: out.then(pow, exp=jf.sweep(1, 2, name=f"{mark}power")),
+        lambda out, mark: out.flow.concat(out, key=f"{mark}source"),
+        lambda out, mark: out.flow.values([1], key=f"{mark}n"),
+        lambda out, mark: out.flow.table([{"n": 1, "value": 2}], keys=[f"{mark}n"]),
+    ],
+)
+def test_a_name_may_be_given_with_its_mark_and_comes_back_without(sites, verb):
+    well = sites.where(well=["A1"])
+    marked, bare = (verb(well, mark).run("serial") for mark in ("#", ""))
+    assert (marked.keys, marked.values) == (bare.keys, bare.values)
+    assert "#" not in "".join([*marked.keys, *marked[0].annotations, *marked.to_frame().columns])

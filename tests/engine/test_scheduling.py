@@ -7,6 +7,7 @@ import random
 
 import numpy as np
 import pytest
+from dask.callbacks import Callback
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -193,3 +194,18 @@ def test_fused_units_never_wait_for_each_other(seed, workers):
             waits[later].add(earlier)
     assert len([*graphlib.TopologicalSorter(waits).static_order()]) == len(waits)
     assert (np.bincount(units)[units[alone]] == 1).all()
+
+
+def test_several_outputs_run_in_one_pass(uncached):
+    drawn = uncached.values([1, 2]).then(lambda n: os.urandom(8)).named("drawn")
+    tables = uncached.run(drawn.then(bytes.hex), drawn.then(list), scheduler="serial")
+    assert list(tables) == ["hex", "list"]
+    assert tables["hex"].values == [bytes(value).hex() for value in tables["list"].values]
+
+
+def test_small_steps_share_dask_tasks(uncached):
+    tasks = []
+    with Callback(pretask=lambda key, graph, state: tasks.append(key)):
+        table = uncached.values(range(2000)).then(abs).then(str).run("serial")
+    assert len(table) == 2000
+    assert 0 < len(tasks) < 400

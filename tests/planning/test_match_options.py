@@ -125,3 +125,21 @@ def test_a_plan_shows_pairs_and_problems_without_calling_a_step(flow, tmp_path):
 def test_a_plan_counts_only_what_it_can_know(flow):
     steps = flow.values(range(9)).then(abs).head(4).then(range).split("k").then(str).plan().steps
     assert (steps["abs"], steps["split"], steps["str"]) == (4, 4, None)
+
+
+def test_a_well_that_lacks_the_pinned_channel_is_still_missing(flow):
+    def pinned(*rows):
+        lines = [{"#well": well, "#channel": channel, "value": well} for well, channel in rows]
+        return flow.table(lines).where(channel=1)
+
+    with pytest.raises(jf.MatchError, match="#well=B"):
+        wells(flow, "A", "B").then(measure, pinned(("A", 1), ("B", 2))).run()
+    masks = pinned(("A", 1), ("A", 2), ("B", 1))
+    assert len(wells(flow, "A", "B").then(measure, masks).run()) == 2
+
+
+def test_a_plate_whose_controls_were_removed_is_an_error(flow):
+    images = flow.table([{"#plate": plate, "#well": "A1", "value": 1} for plate in "PQ"])
+    controls = flow.values({"P": 1, "Q": 0}, key="plate").filter(bool)
+    with pytest.raises(jf.MatchError, match="#plate=Q"):
+        images.then(measure, controls).run()
