@@ -54,6 +54,7 @@ def diagram(graph: Graph, path: Sequence[str]) -> Json:
                 "id": node.id,
                 "name": prefix + node.name,
                 "family": family_of(node),
+                "calls": _calls(node),
                 "help": _help(node),
                 "inputs": ports,
                 "outputs": given,
@@ -146,6 +147,11 @@ def family_of(node: Node) -> str:
     module = str(getattr(node.ports.func, "__module__", ""))
     own = "notebook" if module == "__main__" else module.removeprefix("jupyflow.nodes.")
     return str(declaration_of(node.ports.func).family or own)
+
+
+def _calls(node: Node) -> str:
+    own = name_of(node.ports.func) if node.ports else node.verb
+    return "" if node.name.rstrip("0123456789") in (own, f"{own}_") or node.name == own else own
 
 
 def _help(node: Node) -> str:

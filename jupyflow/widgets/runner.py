@@ -203,7 +203,7 @@ class Runner:
     def activity(self) -> Json:
         if current := self.current:
             done, total = current.run.progress
-            text = f"{done:,} of {counted(total, 'step')}" if total else "Running"
+            text = f"{done:,} of {counted(total, 'step')}" if done else "Running"
             return {"running": True, "text": text}
         if (last := self.last) is None or last.problem:
             return {"running": False, "text": ""}

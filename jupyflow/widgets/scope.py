@@ -76,7 +76,7 @@ class Scope(Box):
             )
             middles, reaches = levels_of(outline)
             half = self._half_lane(reaches)
-            height = len(names) * min(max(320 // len(names), 11), 160)
+            height = len(names) * min(max(240 // len(names), 11), 160)
             self.easel.height, self.easel.layout.height = _DENSITY * height, f"{height}px"
             span = stop - start or 1
             marks = [((t - start) / span, name) for t, name in whole.markers if start <= t <= stop]

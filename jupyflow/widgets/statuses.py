@@ -202,5 +202,8 @@ def with_rates(status: Json, node: Node, name: str, gauges: Mapping[str, Any]) -
             rate = f"{gauge.rate:,.0f}" if gauge.rate >= 10 else f"{gauge.rate:.2g}"
             dropped = f"\n{gauge.dropped:,} dropped" * bool(gauge.dropped)
             rates[wire.port or "output"] = f"{rate}/s{dropped}"
-            status = status | {"text": counted(gauge.items, "item")}
+            status = status | {
+                "text": counted(gauge.items, "item"),
+                "fraction": status["fraction"] or None,
+            }
     return status | {"rates": rates}

@@ -44,7 +44,7 @@ class Surface(anywidget.AnyWidget):
     _css = (_STATIC / "surface.css").read_text("utf-8")
 
     name, key, picture, places, notes, history = (_synced(None) for _ in range(6))
-    catalogue, files, selected = (t.List().tag(sync=True) for _ in range(3))
+    catalogue, files, selected = (t.List[Any]().tag(sync=True) for _ in range(3))
     statuses, handled = (t.Dict().tag(sync=True) for _ in range(2))
     activity = _synced({"running": False, "text": ""})
     restored, cell, rewrite = _synced(False), _synced(None), _synced(None)

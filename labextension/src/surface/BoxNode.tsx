@@ -75,6 +75,7 @@ export const BoxNode = memo(
           ) : (
             <span>{box.name.slice(prefixOf(link.state.picture).length)}</span>
           )}
+          {!far && typing !== id && box.calls && <small>{box.calls}</small>}
           {box.nested && <Icon name="open" />}
         </header>
         {!far && (

@@ -52,6 +52,7 @@ export function commandsOf(controls: Controls) {
   const one = boxes.length === 1 ? boxes[0] : undefined;
   const top = picture.path.length === 1;
   const some = top && nodes.length > 0;
+  const idle = !activity.running;
   const filled = picture.boxes.length > 0;
 
   const run = (names: string[], trial = false) => link.ask({ type: "run", nodes: names, trial });
@@ -120,9 +121,9 @@ export function commandsOf(controls: Controls) {
     add: command("Add a node", "A /", add, top, "add"),
     note: command("Add a note", "N", controls.addNote, top, "note"),
     load: command("Open a file", "O", () => ask(whichFile(link)), top, "load"),
-    run: command("Run all", "Shift+R", () => run([]), filled, "run"),
-    until: command("Run up to here", "R", () => run(nodes), nodes.length > 0, "until"),
-    trial: command("Try on a few rows", "T", () => run(nodes, true), filled, "trial"),
+    run: command("Run all", "Shift+R", () => run([]), idle && filled, "run"),
+    until: command("Run up to here", "R", () => run(nodes), idle && nodes.length > 0, "until"),
+    trial: command("Try on a few rows", "T", () => run(nodes, true), idle && filled, "trial"),
     stop: command("Stop", "S", () => link.ask({ type: "stop" }), activity.running, "stop"),
     undo: command("Undo", "Ctrl+Z", edit("undo"), history.undo || waiting > 0, "undo"),
     redo: command("Redo", "Ctrl+Shift+Z Ctrl+Y", edit("redo"), history.redo || waiting > 0, "redo"),

@@ -1,15 +1,19 @@
 // The state as React Flow's nodes and edges. What did not change stays the same object.
 
 import { type Edge, type Node, Position } from "@xyflow/react";
-import type { Note } from "../host";
+import type { Note, Point } from "../host";
 import { heightOf, NOTE, portY, WIDTH } from "./geometry";
 import type { State } from "./link";
 import type { Box, End, Status, Wire } from "./protocol";
+import { laneOf } from "./routing";
 
 export type BoxElement = Node<{ box: Box; status: Status | undefined }, "box">;
 export type NoteElement = Node<{ note: Note; number: number }, "note">;
 export type Element = BoxElement | NoteElement;
-export type WireElement = Edge<{ wire: Wire; rate: string | undefined; target: End }, "wire">;
+export type WireElement = Edge<
+  { wire: Wire; rate: string | undefined; target: End; lane: number | null },
+  "wire"
+>;
 
 export const PORT = 18;
 
@@ -77,11 +81,18 @@ export function nodesOf(state: State, before: Element[]): Element[] {
 export function edgesOf(state: State, before: WireElement[]): WireElement[] {
   const old = new Map(before.map((edge) => [edge.id, edge]));
   const boxes = new Map(state.picture.boxes.map((box) => [box.id, box]));
+  const at = (box: Box) => state.positions.get(box.name) ?? [0, 0];
+  const rects = state.picture.boxes.map((box) => {
+    const [x, y] = at(box);
+    return { x, y, width: WIDTH, height: heightOf(box) };
+  });
   return state.picture.wires.map((wire) => {
     const [from, to] = [boxes.get(wire.from) as Box, boxes.get(wire.to) as Box];
     const id = `${wire.from}.${wire.output}-${wire.to}.${wire.input}`;
     const rate = state.statuses[from.name]?.rates?.[from.outputs[wire.output]?.label ?? ""];
-    const data = { wire, rate, target: endOf(to, "inputs", wire.input) };
+    const start: Point = [at(from)[0] + WIDTH, at(from)[1] + portY(from, "outputs", wire.output)];
+    const lane = laneOf(start, [at(to)[0], at(to)[1] + portY(to, "inputs", wire.input)], rects);
+    const data = { wire, rate, lane, target: endOf(to, "inputs", wire.input) };
     const was = old.get(id);
     if (was && same(was.data, data)) return was;
     return {

@@ -16,6 +16,8 @@ export interface Box {
   id: number;
   name: string;
   family: string;
+  /** Its function or verb, where its name does not tell. */
+  calls: string;
   help: string;
   inputs: Port[];
   outputs: Port[];

@@ -62,5 +62,5 @@ export function foreseen(
 function ghost(id: number, name: string): Box {
   const ports = { inputs: [], outputs: [], spare: [], settings: [] };
   const flags = { nested: false, bypassed: false, problem: "waits for the kernel" };
-  return { id, name, family: "", help: "", ...ports, ...flags };
+  return { id, name, family: "", calls: "", help: "", ...ports, ...flags };
 }
