@@ -1,4 +1,4 @@
-"""What a diagram needs beyond the verbs: blank nodes, another function, copy and paste."""
+"""What a diagram needs beyond the verbs: blank nodes, sets of parameters, copy and paste."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -29,25 +29,6 @@ def add_blank(flow: Workflow, verb: str) -> Output:
         raise GraphError(f"There is no verb {verb!r}.")
     inputs = [UNWIRED] * _INPUTS.get(verb, 1)
     return Output(flow, building.add_verb(graph, verb, *inputs, **DEFAULTS[verb]))
-
-
-def set_function(out: Output, func: Any) -> None:
-    """Give a node another function. It keeps its first input, and what the new one can take."""
-
-    node, ports = out.graph.node_at(out.wire), building.ports_of(out.graph, func)
-    arguments = list(node.arguments.items())
-    leading = arguments[:1] if arguments and isinstance(arguments[0][1], Wire) else []
-    if ports.parameters is None:
-        leading = arguments[: len(node.positional)]
-    elif not ports.parameters:
-        leading = []
-    taken = ports.positions(len(leading))
-    kept = {
-        name: value
-        for name, value in arguments[len(leading) :]
-        if name not in taken and (name in ports.keywords or ports.takes_any_keyword)
-    }
-    out.redefine(ports.func, *(value for _, value in leading), *node.sets, **kept)
 
 
 def set_sets(out: Output, *sweeps: Sweep) -> None:

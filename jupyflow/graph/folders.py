@@ -8,8 +8,7 @@ from typing import Any
 
 from jupyflow.graph.arguments import Param, Sweep, replacing
 from jupyflow.graph.node import Node
-
-_SHEETS = {"table": "data", "annotate": "table"}
+from jupyflow.graph.verbs import SHEET_SETTINGS
 
 
 def anchored(
@@ -51,7 +50,7 @@ def anchored(
         kwargs = {name: argument(typed.kwargs[name], value) for name, value in kwargs.items()}
     elif "root" in kwargs and plain(kwargs["root"]) is None:
         kwargs["root"] = folder_of(typed.kwargs["pattern"])
-    elif setting := ("root" if "root" in kwargs else _SHEETS.get(node.verb)):
+    elif setting := ("root" if "root" in kwargs else SHEET_SETTINGS.get(node.verb)):
         kwargs[setting] = path(typed.kwargs[setting], kwargs[setting])
     paths = tuple(map(path, typed.options.depends_on, node.options.depends_on))
     return replace(node, args=args, kwargs=kwargs, options=replace(node.options, depends_on=paths))

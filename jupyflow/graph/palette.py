@@ -79,9 +79,6 @@ class Palette:
     def get(self, id: str) -> Entry | None:
         return next((entry for entry in self if entry.id == id), None)
 
-    def entry_of(self, func: object) -> Entry | None:
-        return next((entry for entry in self if entry.func is func), None)
-
     def __repr__(self) -> str:
         lines = [f"{f}: {', '.join(e.name for e in found)}" for f, found in self.families.items()]
         return "\n".join([*lines, *(f"Not loaded: {p.source}: {p.message}" for p in self.problems)])

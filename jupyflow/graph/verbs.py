@@ -22,3 +22,6 @@ DEFAULTS: Mapping[str, Mapping[str, Any]] = {
     "concat": {"key": None},
     "write": {"pattern": ..., "writer": None, "root": None},
 }
+
+# The verbs that may be given the path of a sheet, and the setting that takes it.
+SHEET_SETTINGS = {"table": "data", "annotate": "table"}

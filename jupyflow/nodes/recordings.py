@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from annotated_types import Gt
 
 import jupyflow as jf
-from jupyflow.data.errors import NoFilesError
+from jupyflow import NoFilesError
 from jupyflow.formats.json_lines import read_json_lines
 from jupyflow.formats.recordings import SUFFIX, is_recording, read_recording
 

@@ -139,12 +139,12 @@ def test_a_removed_param_leaves_its_default(flow):
     assert (flow.graph.params, flow["scale"].run().values) == ({}, [10, 15])
 
 
-def test_another_function_keeps_what_still_fits(flow):
-    editing.set_function(flow["scale"], lambda n, offset: n - offset)
+def test_another_function_keeps_its_readers_unless_their_output_goes(flow):
+    flow["scale"].redefine(lambda n, offset: n - offset, flow["values"], 1)
     assert flow["sum"].run().values == [1]
     halves = flow["values"].then(halve)
     rest = halves["rest"].then(abs)
-    editing.set_function(halves, abs)
+    halves.redefine(abs, flow["values"])
     with pytest.raises(jf.GraphError, match="has nothing for 'x'"):
         rest.run()
 

@@ -69,7 +69,7 @@ def test_the_library_is_whole_and_documented():
     assert not found.problems
     assert {"common", "stream"} <= set(found.families)
     assert [entry.id for entry in found if entry.origin == "library" and not entry.summary] == []
-    assert found.entry_of(jf.replay) is found["jupyflow.nodes.recordings.replay"]
+    assert found["jupyflow.nodes.recordings.replay"].func is jf.replay
     with pytest.raises(KeyError, match=r"Did you mean 'jupyflow\.nodes\.stream\.batch'"):
         found["jupyflow.nodes.stream.bach"]
 

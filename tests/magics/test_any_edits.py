@@ -121,10 +121,11 @@ def edit(flow, draw, functions):
         case "verb":
             editing.add_blank(flow, one(*editing.VERBS))
         case _:
+            inputs = [jf.Output(flow, wire) for wire in node.inputs.values()]
             one(
                 lambda: target.match(**one({}, {"cross": True}, {"optional": "other"})),
                 lambda: target.options(**one({"retries": 0}, {"retries": 2}, {"bypass": True})),
-                lambda: editing.set_function(target, one(*functions)),
+                lambda: target.redefine(one(*functions), *inputs[:1]),
                 lambda: editing.set_sets(target, jf.sweep([{"offset": 1}])),
                 lambda: editing.paste(flow, editing.copied(flow, [node.id, out().wire.node])),
                 lambda: flow.param(one(*flow.graph.params, "unused"), 9),

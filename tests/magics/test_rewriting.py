@@ -71,7 +71,7 @@ EDITS = {
         lambda f: f["scaled"].match(on="well").set(offset=f["raw"]),
         {"1+1 )": '1+1, offset=raw ).match(on=["well"])'},
     ),
-    "function": (lambda f: editing.set_function(f["raw"], round), {"then(abs)": "then(round)"}),
+    "function": (lambda f: f["raw"].redefine(round, f["values"]), {"then(abs)": "then(round)"}),
     "add": (
         lambda f: f["total"].then(abs).head(1).named("first"),
         {"    )\n)": "    )\n)\nfirst = total.then(abs).head(1)"},

@@ -15,7 +15,7 @@ from jupyflow.formats.python.calls import match_parts, option_parts, parts
 from jupyflow.formats.python.layout import laid_out, quoted
 from jupyflow.formats.python.naming import has_own_name, stem_of
 from jupyflow.formats.python.preamble import identifier, is_name
-from jupyflow.formats.python.values import Speller
+from jupyflow.formats.python.values import Speller, port_of
 from jupyflow.graph.arguments import UNWIRED, Param, Sweep, Wire, Wired
 from jupyflow.graph.equality import same_value
 from jupyflow.graph.graph import Graph
@@ -227,7 +227,7 @@ class Draft:
         whole = Wire(wire.node, None, wire.inside)
         if self._holders[wire]:
             return next(iter(self._holders[wire]))
-        return (next(iter(self._holders[whole]), None) or self.lookup(whole)) + _port(wire)
+        return (next(iter(self._holders[whole]), None) or self.lookup(whole)) + port_of(wire)
 
     def lookup(self, wire: Wire) -> str:
         name = "/".join((self.state.nodes[wire.node].name, *wire.inside))
@@ -240,10 +240,10 @@ class Draft:
             return self.reference(wire)
         node = self.target.nodes[wire.node]
         if wire.node in self.loose:
-            return self.loose.pop(wire.node)() + _port(wire)
+            return self.loose.pop(wire.node)() + port_of(wire)
         is_bound = any(n.id in self._fresh or n.id in self.loose for n in self._needed(wire))
         if not wire.inside and (is_bound or (inline and self.is_link(node))):
-            return self.creation(node) + _port(wire)
+            return self.creation(node) + port_of(wire)
         self.make(node)
         return self.reference(wire)
 
@@ -383,10 +383,6 @@ class Draft:
         texts += self._undefined()
         nodes = [node for text in texts for node in ast.walk(ast.parse(text))]
         return all(self.later.get(n.id, -1) < self.at for n in nodes if isinstance(n, ast.Name))
-
-
-def _port(wire: Wire) -> str:
-    return "" if wire.port is None else f"[{quoted(wire.port)}]"
 
 
 def _users(graph: Graph) -> dict[int | Sweep, set[tuple[int, str]]]:

@@ -13,12 +13,12 @@ from jupyflow.graph.nesting import Subworkflow, frozen
 from jupyflow.graph.node import Node
 from jupyflow.graph.paths import might_be_path
 from jupyflow.graph.ports import Ports
+from jupyflow.graph.verbs import SHEET_SETTINGS
 
 # What a place in a node takes. A function's argument "may" be a path: a `Path` is one, and so is a
 # text that names a file.
 Role = Literal["may", "path", "pattern"]
 Visit = Callable[[Any, Role], Any]
-_SHEETS = {"table": "data", "annotate": "table"}
 
 
 def moved(graph: Graph, start: Path, end: Path) -> Graph:
@@ -74,8 +74,8 @@ def with_paths(node: Node, params: dict[str, Any], visit: Visit, inner: dict[str
         is_given = (params.get(root.name) if isinstance(root, Param) else root) is not None
         setting = "root" if is_given else "pattern"
         kwargs[setting] = visit(kwargs[setting], "path" if is_given else "pattern")
-    elif node.verb in _SHEETS and isinstance(kwargs[_SHEETS[node.verb]], str | Path | Param):
-        kwargs[_SHEETS[node.verb]] = visit(kwargs[_SHEETS[node.verb]], "path")
+    elif (sheet := SHEET_SETTINGS.get(node.verb)) and isinstance(kwargs[sheet], str | Path | Param):
+        kwargs[sheet] = visit(kwargs[sheet], "path")
     elif node.verb == "values":
         kwargs["items"] = visit(kwargs["items"], "may")
     options = replace(node.options, depends_on=visit(node.options.depends_on, "path"))

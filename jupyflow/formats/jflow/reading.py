@@ -4,7 +4,7 @@ import ast
 import builtins
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from jupyflow.formats.python.script import Script
 from jupyflow.formats.python.signatures import dress
 from jupyflow.graph.arguments import UNWIRED, Param, Sweep, Wire, Wired, expr, sweep
 from jupyflow.graph.checking import check_wire
+from jupyflow.graph.flattening import Settle
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.nesting import Subworkflow
 from jupyflow.graph.node import Match, Node, Note, Options
@@ -30,7 +31,6 @@ MAX_DEPTH = 64  # of a value
 _SOURCES = ("files", "input", "table", "values")
 
 # Checks a node's arguments, and gives the node as it is to be kept.
-Settle = Callable[[Graph, Node], Node]
 
 
 def validated(document: dict[str, Any], path: Path) -> schema.File:
