@@ -4,10 +4,9 @@ from collections import Counter
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+from jupyflow.graph.origins import DEFINITIONS
 from jupyflow.graph.variables import Variable
 from jupyflow.graph.wrappers import own_attributes, unwrap
-
-_DEFINITIONS = (FunctionType, type, ModuleType)
 
 
 def labels_for(definitions: tuple[Any, ...]) -> dict[int, bytes]:
@@ -64,6 +63,6 @@ def wraps_only(root: object) -> bool:
 def goes_by_own_name(variable: Variable, value: object) -> bool:
     """Whether a variable is only the name of a definition, which has its own part."""
     inner = innermost(value)
-    if not isinstance(inner, _DEFINITIONS) or (inner is not value and not wraps_only(value)):
+    if not isinstance(inner, DEFINITIONS) or (inner is not value and not wraps_only(value)):
         return isinstance(value, FunctionType) and variable.name.endswith(f"{value.__name__}`")
     return variable.name.endswith((f"`{inner.__name__}`", f".{inner.__name__}`", "__wrapped__`"))

@@ -30,7 +30,14 @@ from jupyflow.cache.versions import PYTHON, version_of
 from jupyflow.graph.bytecode import scan
 from jupyflow.graph.landmarks import annotation_text, annotations_of
 from jupyflow.graph.libraries import glimpse
-from jupyflow.graph.origins import home_of, is_named, is_user_code, is_user_module, package_of
+from jupyflow.graph.origins import (
+    DEFINITIONS,
+    home_of,
+    is_named,
+    is_user_code,
+    is_user_module,
+    package_of,
+)
 from jupyflow.graph.paths import might_be_path
 from jupyflow.graph.reach import Reach, compile_file, reach
 from jupyflow.graph.variables import Variable
@@ -41,7 +48,6 @@ Memo = dict[Any, Any]
 Paths = list[Any]
 
 _PLAIN = frozenset({list, tuple, dict, set, frozenset})
-_DEFINITIONS = (FunctionType, type, ModuleType)
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +115,7 @@ class Values:
             return self.installed(value)
         if not hasattr(kind, "__jupyflow_digest__") and (inner := unwrap(value)) is not None:
             return Parts(b"wrapper", (kind, inner))
-        if issubclass(kind, _DEFINITIONS):
+        if issubclass(kind, DEFINITIONS):
             return self.definition(value)
         return b"\0code %b" % code_digest(value) if kind is CodeType else describer_for(kind)(value)
 

@@ -8,23 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from jupyflow.data.errors import InputError, require, suggestion
-
-_NAMES = ("auto", "serial", "threads", "processes")
+from jupyflow.engine.routing import SCHEDULERS
 
 
 @contextlib.contextmanager
 def scheduler_at(address: str, say: Callable[[str], None]) -> Iterator[Any]:
     """Give what `run` takes as its scheduler. A cluster is left running."""
-    if address.lower() in _NAMES:
+    if address.lower() in SCHEDULERS:
         yield address.lower()
         return
     if os.path.isfile(address):
         address = _address_in(address)
     elif ":" not in address:
         raise InputError(
-            f"There is no scheduler {address!r}.{suggestion(address, _NAMES)}\n"
+            f"There is no scheduler {address!r}.{suggestion(address, SCHEDULERS)}\n"
             f"Give a dask cluster's address (tcp://HOST:8786) or scheduler file, "
-            f"or one of: {', '.join(_NAMES)}"
+            f"or one of: {', '.join(SCHEDULERS)}"
         )
     with _connected(address) as client:
         if not client.nthreads():

@@ -19,7 +19,7 @@ from jupyflow.engine.schedule import Chain, Schedule
 from jupyflow.engine.shipping import ship
 from jupyflow.streams.control import Orders
 
-_NAMES = ("auto", "serial", "threads", "processes")
+SCHEDULERS = ("auto", "serial", "threads", "processes")
 _WARM = 0.1  # seconds of work left that are worth a pool which is there
 _COLD = 0.8  # and that are worth starting one
 _TRIAL = 0.1  # seconds for which threads wait to see whether a first step has outside state
@@ -35,9 +35,9 @@ def chosen_scheduler(scheduler: Any) -> Any:
         if scheduler.status != "running":
             raise GraphError(f"That client is {scheduler.status}. Make a new distributed.Client.")
         return scheduler
-    if scheduler not in _NAMES:
+    if scheduler not in SCHEDULERS:
         raise GraphError(
-            f"There is no scheduler {scheduler!r}.{suggestion(str(scheduler), _NAMES)}\n"
+            f"There is no scheduler {scheduler!r}.{suggestion(str(scheduler), SCHEDULERS)}\n"
             'Choose "auto", "serial", "threads", "processes" or a distributed.Client.'
         )
     if scheduler == "auto" and worker.in_worker:

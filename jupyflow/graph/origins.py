@@ -7,11 +7,12 @@ import os
 import site
 import sys
 import sysconfig
-from types import BuiltinFunctionType, FunctionType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+DEFINITIONS = (FunctionType, type, ModuleType)
 _HEAP_TYPE = 1 << 9
 _IMMUTABLE_TYPE = 1 << 8
 # `make_dataclass` and `type(...)` credit the user's classes to these.

@@ -27,6 +27,7 @@ from jupyflow.graph.contents import ATOMS, contents
 from jupyflow.graph.libraries import absolute_name, glimpse
 from jupyflow.graph.mutating import is_changed, is_mutator
 from jupyflow.graph.origins import (
+    DEFINITIONS,
     home_of,
     is_named,
     is_user_code,
@@ -50,7 +51,6 @@ from jupyflow.graph.wrappers import METHODS, bound_object, unwrap
 __all__ = ["UNBOUND", "Reach", "Variable", "reach"]
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
-_DEFINITIONS = (FunctionType, type, ModuleType)
 
 
 @dataclass(frozen=True, slots=True)
@@ -293,7 +293,7 @@ class _Walk:
             variable, rest = attribute_variable(value, rest[0]), rest[1:]
             value = self.link(func, variable)
         self.add(value)
-        if rest and issubclass(type(value), _DEFINITIONS):
+        if rest and issubclass(type(value), DEFINITIONS):
             if not _is_users(value):
                 self.note_library(value, rest)
                 return
@@ -455,7 +455,7 @@ def _is_data(value: Any) -> bool:
     kind = type(value)
     if kind in ATOMS:
         return True
-    if issubclass(kind, _DEFINITIONS):
+    if issubclass(kind, DEFINITIONS):
         return False
     if kind in METHODS:
         return _is_data(owner) if (owner := bound_object(value)) is not None else False
