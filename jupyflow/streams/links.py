@@ -285,11 +285,12 @@ class Link:
         """Give all that is up to a place, by default its end, a thread of its own."""
         at = len(self._stages) if at is None else at
         if at or not isinstance(self.head, Reader):
-            upper = Link(self.pipeline, self.head, self._stages[:at])
-            upper.held, upper.alert, upper._over = self.held, True, self._over
-            buffer = Buffer(self.pipeline.loom, self.pipeline.allowance, upper)
-            self.held = None
-            self._lay(buffer.reader(), self._stages[at:])
+            with self.pipeline.loom.lock:  # others follow the way down, to look for a deadlock
+                upper = Link(self.pipeline, self.head, self._stages[:at])
+                upper.held, upper.alert, upper._over = self.held, True, self._over
+                buffer = Buffer(self.pipeline.loom, self.pipeline.allowance, upper)
+                self.held = None
+                self._lay(buffer.reader(), self._stages[at:])
             buffer.start()
         assert isinstance(self.head, Reader)
         return self.head

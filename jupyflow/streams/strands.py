@@ -130,7 +130,8 @@ class Loom:
         """Wait for a condition. On a thread of the user's own, the wait counts as the `host`'s."""
         strand = current()
         if strand is None or strand.loom is not self:
-            strand = host()
+            with self.lock:
+                strand = host()
         while True:
             with self.lock:
                 if self.aborted:

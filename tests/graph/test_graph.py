@@ -145,7 +145,7 @@ def test_another_function_keeps_its_readers_unless_their_output_goes(flow):
     halves = flow["values"].then(halve)
     rest = halves["rest"].then(abs)
     halves.redefine(abs, flow["values"])
-    with pytest.raises(jf.GraphError, match="has nothing for 'x'"):
+    with pytest.raises(jf.GraphError, match="'abs' has nothing for"):
         rest.run()
 
 

@@ -12,7 +12,7 @@ import jupyflow as jf
 from jupyflow.api import steering
 from jupyflow.engine import routing
 from jupyflow.graph.arguments import Wire
-from jupyflow.streams import control, meters, spilling
+from jupyflow.streams import buffers, control, links, meters, spilling
 
 pytestmark = pytest.mark.usefixtures("no_thread_left")
 
@@ -86,3 +86,20 @@ def test_an_interrupt_at_the_edge_of_a_run_leaves_none_listed_as_running(uncache
     with pytest.raises(KeyboardInterrupt):
         uncached.values([1]).then(abs).run()
     assert jf.runs()[-1].status == "stopped"
+
+
+def test_no_deadlock_is_looked_for_while_a_block_moves_to_its_own_thread(uncached, monkeypatch):
+    free = []
+
+    def buffer(loom, *rest):
+        onlooker = threading.Thread(target=lambda: free.append(loom.lock.acquire(blocking=False)))
+        onlooker.start()
+        onlooker.join()
+        return buffers.Buffer(loom, *rest)
+
+    def merged(items: jf.Stream):
+        return [item for _, item in jf.merge(items=items)]
+
+    monkeypatch.setattr(links, "Buffer", buffer)
+    assert uncached.add(lambda: (n for n in "ab")).then(merged).run("serial").values == [[*"ab"]]
+    assert free == [False]
