@@ -130,3 +130,10 @@ def test_the_value_of_a_param_is_checked_like_the_setting_that_it_stands_for(flo
     out = flow.values(flow.param("items", [1])).filter(flow.param("test", bool))
     with pytest.raises(jf.GraphError):
         out.group(by=flow.param("by", None)).run(params=params)
+
+
+def test_calls_that_change_a_node_add_none(uncached):
+    out = uncached.values([2]).then(pow, exp=2)
+    assert out.match(cross=True).options(retries=1).named("power") is out
+    assert out.set(exp=3) is None
+    assert (list(uncached), uncached["power"].run().values) == (["values", "power"], [8])
