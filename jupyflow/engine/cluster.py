@@ -261,7 +261,9 @@ class ClusterLane:
         if self._client.status == "running":
             flying = list(self._futures.items())
             wholes = [flight.whole for _, flight in flying if flight.whole is not None]
-            self._client.cancel([*(future for future, _ in flying), *wholes, *self._sent.values()])
+            # `cancel` would trip an assertion in dask's scheduler, where a dependent is unwanted.
+            for future in (*(future for future, _ in flying), *wholes, *self._sent.values()):
+                future.release()
             if self._sent:  # a worker that is deep in compiled code must not hold the kernel up
                 self._tell_workers(worker.forget)
 
