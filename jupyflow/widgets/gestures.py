@@ -18,6 +18,8 @@ from jupyflow.graph.node import Note, wire_in
 from jupyflow.graph.palette import load_nodes, palette
 from jupyflow.widgets import catalogue
 
+_ROOM = 170  # pixels for a tall box
+
 
 class Gestures:
     """Applies gestures, each as one step. It keeps what the last one added and remarked."""
@@ -140,11 +142,15 @@ class Gestures:
         self._insert(Gestures.clipboard)
 
     def _insert(self, clip: editing.Clip) -> None:
-        """Paste below all that is placed, so that the copies cover nothing."""
+        """Paste so that the copies cover nothing: below all, if it is known where that is."""
+        graph = self._graph
+        known = graph.positions.keys() >= graph.nodes.keys()
         tops = [at[1] for id_, at in clip.graph.positions.items() if id_ in clip.ids]
-        lowest = max((at[1] for at in self._graph.positions.values()), default=None)
-        down = lowest - min(tops) + 150 if tops and lowest is not None else 0
+        lowest = max((at[1] for at in graph.positions.values()), default=None)
+        down = lowest - min(tops) + _ROOM if tops and lowest is not None else 0
         self.added = editing.paste(self._flow, clip, (0, down))
+        if not known:
+            graph.move(dict.fromkeys(self.added))
 
     def _load(self, path: str) -> None:
         file = (self._graph.folder or Path()) / Path(path).expanduser()

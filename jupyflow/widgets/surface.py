@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from importlib import resources
@@ -43,7 +44,7 @@ class Surface(anywidget.AnyWidget):
     _esm = (_STATIC / "surface.js").read_text("utf-8")
     _css = (_STATIC / "surface.css").read_text("utf-8")
 
-    name, key, picture, places, notes, history = (_synced(None) for _ in range(6))
+    id, name, key, picture, places, notes, history = (_synced(None) for _ in range(7))
     catalogue, files, selected = (t.List[Any]().tag(sync=True) for _ in range(3))
     statuses, handled = (t.Dict().tag(sync=True) for _ in range(2))
     activity = _synced({"running": False, "text": ""})
@@ -67,7 +68,10 @@ class Surface(anywidget.AnyWidget):
         self._version = -1  # of the graph, as it was last drawn
         self._later = Latest(self._draw_later, self.complain)
         home = f"{os.getcwd()}\0{os.environ.get('JPY_SESSION_NAME')}\0{flow.name}"
+        id_ = uuid.uuid4().hex
         super().__init__(
+            model_id=id_,
+            id=id_,
             name=flow.name,
             key=xxhash.xxh3_64_hexdigest(os.fsencode(home)),
             catalogue=self._catalogue(),

@@ -1,4 +1,7 @@
-"""One JupyterLab and one Chromium for all browser tests, and a notebook with a kernel for each."""
+"""A JupyterLab and a Chromium for each file of tests, and a notebook with a kernel for each test.
+
+They end with the file, since Playwright keeps an event loop running that other tests would meet.
+"""
 
 import importlib.util
 
@@ -6,10 +9,10 @@ import pytest
 
 from benchmarks import lab as machinery
 
-PATIENCE = 45_000  # milliseconds; only there to end a hang
+PATIENCE = 120_000  # milliseconds; only there to end a hang
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def chromium():
     if machinery.CHROMIUM is None or not importlib.util.find_spec("playwright"):
         pytest.skip("browser tests need playwright, and chromium on the PATH")
@@ -17,13 +20,13 @@ def chromium():
         yield browser
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def server(chromium, tmp_path_factory):
     with machinery.server(tmp_path_factory.mktemp("lab")) as server:
         yield server
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def new_lab(chromium, server):
     """Gives a page that has visited nothing yet. None may ask another host for anything."""
     from playwright.sync_api import expect
@@ -45,7 +48,7 @@ def new_lab(chromium, server):
     assert not outside
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def shared_lab(new_lab):
     lab = new_lab()
     lab.visit()
@@ -58,7 +61,6 @@ def lab(shared_lab, server, request):
     shared_lab.folder = server.folder / request.node.originalname[5:45]
     shared_lab.folder.mkdir(exist_ok=True)
     yield shared_lab
-    shared_lab.page.screenshot(path=shared_lab.folder / "last.png")  # for whoever sees it fail
     shared_lab.close_all()
 
 

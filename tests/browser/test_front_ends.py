@@ -7,6 +7,11 @@ import jupyflow as jf
 expect = pytest.importorskip("playwright.sync_api").expect
 
 CELL = "%%workflow numbers --edit\nsizes = flow.values([-1, 2]).then(abs)\n"
+# anywidget's two seconds for loading a widget are over at once.
+NO_TIME = """{
+    const timeout = AbortSignal.timeout.bind(AbortSignal);
+    AbortSignal.timeout = (time) => timeout(time === 2000 ? 0 : time);
+}"""
 
 
 def add_head(lab, after):
@@ -31,7 +36,7 @@ def test_a_workflow_file_opens_in_a_tab_and_is_saved_as_it_is_edited(lab):
 
     layout = lab.layout()
     lab.restart()
-    expect(lab.status("abs")).not_to_contain_text(" ms")
+    expect(lab.status("abs")).to_have_text("2 steps · cached")
     expect(lab.node("head")).to_be_visible()
     assert lab.layout() == layout
 
@@ -55,9 +60,10 @@ def own_page(new_lab, server, request):
     lab.page.close()
 
 
-def test_notebook_7_writes_edits_into_the_cell(own_page):
+def test_notebook_7_writes_edits_into_the_cell_however_slowly_the_editor_loads(own_page):
     pytest.importorskip("notebook")
     lab, name = own_page
+    lab.page.add_init_script(NO_TIME)
     lab.visit(f"notebooks/{name}")
     lab.idle()
     lab.run_all()

@@ -55,7 +55,7 @@ export class DocumentView extends Panel {
     context.pathChanged.connect(this.openSoon, this);
     // The file was reloaded, or changed in a text editor.
     context.model.contentChanged.connect(() => {
-      if (this.source.text() !== this.known) this.openSoon();
+      queueMicrotask(() => this.source.text() !== this.known && this.openSoon());
     }, this);
     this.open();
   }

@@ -27,6 +27,7 @@ function saver(documents: IDocumentManager, context: DocumentRegistry.Context): 
 }
 
 export function saveSoon(documents: IDocumentManager, context: DocumentRegistry.Context): void {
+  context.model.dirty = true; // which a file's model does not notice by itself
   const soon = savers.get(context) ?? saver(documents, context);
   savers.set(context, soon);
   soon();

@@ -11,8 +11,8 @@ export function sourceOf(
     text: () => model.getSource(),
     replace(text) {
       if (text === model.getSource()) return;
-      replaced(text);
       model.setSource(text);
+      replaced(text);
     },
     watch(changed) {
       model.changed.connect(changed);

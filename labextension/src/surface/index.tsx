@@ -3,6 +3,7 @@
 import type { AnyModel, InitializeProps, RenderProps } from "@anywidget/types";
 import { ReactFlowProvider } from "@xyflow/react";
 import { createRoot } from "react-dom/client";
+import { restoreHearing } from "./hearing";
 import { guardKeys } from "./keys";
 import { Link } from "./link";
 import type { Traits } from "./protocol";
@@ -18,6 +19,7 @@ export default () => {
   return {
     initialize({ model }: InitializeProps<Traits>) {
       shared = model;
+      restoreHearing(model).catch(() => {}); // other front ends have no such models, and no such limit
       return () => link?.close();
     },
     render({ el }: RenderProps<Traits>) {

@@ -76,7 +76,7 @@ export class Link {
   }
 
   private get host() {
-    const { kernel } = this.model.widget_manager as { kernel?: { id: string } | null };
+    const { kernel } = (this.model.widget_manager ?? {}) as { kernel?: { id: string } | null };
     return kernel ? findHost(kernel.id, this.model.get("name")) : undefined;
   }
 

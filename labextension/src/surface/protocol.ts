@@ -71,6 +71,8 @@ export interface Entry {
 }
 
 export interface Traits {
+  /** Of the widget's model. */
+  id: string;
   name: string;
   /** Tells this workflow from all others that the browser meets, across restarts. */
   key: string;
