@@ -3,6 +3,7 @@
 import time
 
 import ipywidgets
+import pandas as pd
 import pytest
 
 import jupyflow as jf
@@ -22,8 +23,8 @@ def measured(n):
 
 @pytest.fixture(scope="module")
 def out():
-    flow = jf.Workflow(cache=False)
-    return flow.values(range(ROWS)).annotate(plate=jf.expr("index // 384")).then(measured)
+    frame = pd.DataFrame({"value": range(ROWS)}).eval("plate = value // 384")
+    return jf.Workflow(cache=False).table(frame).named("values").then(measured)
 
 
 @pytest.fixture(scope="module")

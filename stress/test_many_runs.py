@@ -51,4 +51,5 @@ def test_the_kernel_does_not_grow(kernel, kind):
     first, last = readings[0], readings[-1]
     assert last["megabytes"] < first["megabytes"] + 30
     assert last["processes"] <= first["processes"]
-    assert all(last[name] <= first[name] + 3 for name in ("threads", "files", "on disk"))
+    for name in ("threads", "files", "on disk"):
+        assert last[name] <= first[name] + 3, readings

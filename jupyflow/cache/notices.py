@@ -18,11 +18,14 @@ _PLUMBING = re.compile(
     r".*(THREADS|THREADS_NUM)$|(LOKY|JOBLIB|DASK|JPY|JUPYFLOW|PYTEST|KMP|OMP|TQDM)_|_?PYTHON"
     r"|(MPLBACKEND|COLUMNS|LINES|TERM|(WAYLAND_)?DISPLAY|(NO|FORCE)_COLOR|CLICOLOR.*|ENABLE_IPC)$"
 )
+_NAMELESS = getattr(os, "O_TMPFILE", 0)
 
 
 def opened(ledger: Ledger, frame: FrameType, path: object, _mode: object, flags: int) -> None:
     """A file is opened."""
     if _is_removing_tree(frame) or (name := ledger.locate(path)) is None:
+        return
+    if _NAMELESS and flags & _NAMELESS == _NAMELESS:  # the path is only the folder that it is in
         return
     if flags & os.O_TRUNC or flags & os.O_EXCL:
         ledger.write(name)

@@ -45,6 +45,7 @@ def _prefixes(ignore: tuple[str, ...]) -> tuple[str, ...]:
     paths = sysconfig.get_paths()
     installed = [paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib")]
     installed += [name for name in site.getsitepackages() if name.endswith("-packages")]
+    installed += filter(None, (sysconfig.get_config_var("TZPATH") or "").split(os.pathsep))
     folders = [*ignore, *installed, site.getusersitepackages()]
     spellings = {spell(name) for name in folders for spell in (os.path.abspath, os.path.realpath)}
     return (*(name.rstrip(os.sep) + os.sep for name in spellings), *_SYSTEM)
