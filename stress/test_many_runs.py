@@ -45,6 +45,7 @@ def test_the_kernel_does_not_grow(kernel, kind):
     for count in (20, scaled(100), scaled(100)):  # the first start the pool
         for _ in range(count):
             kernel.run(f"once({kind!r})")
+        kernel.run("time.sleep(12)")  # ipykernel closes ended threads' sockets every ten seconds
         readings.append(kernel.holdings())
         readings[-1]["on disk"] = kernel.run("", "len(os.listdir('temporary'))")
     print(readings)
