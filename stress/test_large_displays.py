@@ -8,7 +8,7 @@ import pytest
 
 import jupyflow as jf
 from stress.lengths import scaled
-from tests.widgets.seeing import markup, press, words
+from tests.widgets.seeing import markup, press, within, words
 
 ROWS = 1000 * scaled(1000, least=10)
 _PAGE = 300_000  # characters
@@ -69,7 +69,8 @@ def test_the_explorer(table):
 
 def test_the_editor_and_a_watched_stream(out):
     editor = out.flow.edit()
-    small("editor", lambda: str([w.get_state() for w in (editor, *editor.children)]))
+    states = [part.get_state() | {"_esm": "", "_css": ""} for part in within(editor)]
+    small("editor, less its bundle", states.__repr__)
     editor.close()
     stream = jf.Workflow(cache=False).add(lambda: (n for n in range(ROWS)))
     run = stream.start()

@@ -167,7 +167,7 @@ def damaged_lines(path):
 def test_saved_folders(name):
     path = next(Path(shutil.copytree(FIXTURES / "version1", "saved")).glob(name))
     inputs = damaged_lines(path) if name == "index.jsonl" else None
-    file_withstands(path, lambda _: repr(jf.load_table("saved").values), inputs, 600)
+    file_withstands(path, lambda _: jf.load_table("saved").values, inputs, 600)
 
 
 @pytest.mark.parametrize("suffix", [".jfrec", ".jsonl"])
