@@ -11,7 +11,7 @@ lab: .venv/with-all
 	$(BIN)/jupyter lab notebooks
 
 test: .venv/with-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 stress: .venv/with-dev
 	$(BIN)/pytest stress $(ONLY:%=-k %)

@@ -4,6 +4,7 @@ import logging
 import time
 from pathlib import Path
 
+import dask
 import pytest
 
 import jupyflow as jf
@@ -23,6 +24,11 @@ def clusters():
     """Gives a client of a local cluster, of "processes" or of "threads", started on first use."""
     distributed = pytest.importorskip("distributed")
     clients = {}
+    # Left to watch themselves, idle clusters would take a fifth of a core from all later tests.
+    quiet = {"worker.profile.enabled": False, "worker.memory.monitor-interval": "10s"}
+    quiet |= {"admin.tick.interval": "2s", "admin.system-monitor.interval": "10s"}
+    quiet |= {"scheduler.work-stealing-interval": "1s", "admin.tick.cycle": "10s"}
+    dask.config.set({f"distributed.{name}": value for name, value in quiet.items()})
 
     def client_of(kind):
         if kind not in clients:
