@@ -39,10 +39,15 @@ class Lab:
         self.idle()
 
     def idle(self):
+        """Wait until the kernel answers. Lab may miss a status that was sent while it connected."""
         session = f"{CURRENT}?.context?.sessionContext"
-        self.page.wait_for_function(
-            f"{session}?.isReady && {session}.session?.kernel?.status === 'idle'"
-        )
+        self.page.wait_for_function(f"{session}?.isReady && {session}.session?.kernel")
+        ask = f"""() => {{
+            const kernel = {session}.session.kernel;
+            if (kernel.status === "idle") return true;
+            kernel.requestKernelInfo().catch(() => {{}});
+        }}"""
+        self.page.wait_for_function(ask, polling=250)
 
     def close_all(self):
         self.page.evaluate("""async () => {
