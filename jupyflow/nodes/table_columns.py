@@ -145,7 +145,7 @@ def number_for(cell: Any) -> float | None:
 
 def factorized(column: "pd.Series[Any]") -> Factorized:
     """Give each line's place among the distinct values, or -1 for a blank, and those values."""
-    cells: Any = column.values if column.dtype.kind in "biuf" else column.array
+    cells: Any = column.values if column.dtype.kind in "biufO" else column.array
     try:
         codes, distinct = pd.factorize(cells)
     except TypeError:

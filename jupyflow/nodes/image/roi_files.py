@@ -136,7 +136,7 @@ def _stored(roi: Roi) -> Any:
         for outline in roi.outlines:
             steps = np.column_stack([np.full(len(outline), _DRAW), outline])
             path += [_MOVE, *steps.ravel()[1:], _CLOSE]
-        stored.roitype, stored.options = library.ROI_TYPE.RECT, library.ROI_OPTIONS.NONE
+        stored.roitype, stored.options = library.ROI_TYPE.RECT, library.ROI_OPTIONS(0)
         stored.integer_coordinates = stored.subpixel_coordinates = None
         stored.multi_coordinates = np.array(path, np.float32)
         stored.n_coordinates, stored.shape_roi_size = 0, len(path)
