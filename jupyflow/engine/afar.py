@@ -39,7 +39,7 @@ class Afar(Stored):
 
     @property
     def is_lost(self) -> bool:
-        return self.future.status != "finished"
+        return bool(self.future.status != "finished")
 
     def packed(self) -> Packed:
         return unship(self._fetch(self.key))[0]  # type: ignore[no-any-return]
@@ -69,8 +69,11 @@ def within(value: Any) -> Iterator[Afar]:
     """Find those that a waiting value is, or has as members or pages."""
     if type(value) is Afar:
         yield value
-    elif type(value) is Rows or type(value) is Spooled:
-        for part in value.held if type(value) is Rows else (*value.pages, *value.returned):
+    elif type(value) is Rows:
+        for part in value.held:
+            yield from within(part)
+    elif type(value) is Spooled:
+        for part in (*value.pages, *value.returned):
             yield from within(part)
 
 

@@ -54,12 +54,12 @@ def serve(errand: Errand, parcel: worker.Parcel, *brought: bytes) -> Any:
         distance = distance_from(errand.host, parcel.folder)
     lacking = next((path for path in errand.paths if not os.path.exists(path)), None)
     if distance > errand.distance or lacking:
-        answer, staying = Refusal(here, distance, lacking), {}
+        answer = Refusal(here, distance, lacking)
     elif distance is not Distance.APART:
         return _serve_once(errand, parcel)
     else:
         return _serve_apart(errand, parcel, dict(zip(errand.keys, brought, strict=True)))
-    return (answer, staying) if errand.distance is Distance.APART else answer
+    return (answer, {}) if errand.distance is Distance.APART else answer
 
 
 def _serve_once(errand: Errand, parcel: worker.Parcel) -> Served | Refusal:

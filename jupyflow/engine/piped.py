@@ -199,10 +199,13 @@ class PipedTask(Task):
             value: Any = marker_among(self.registers[register] for register in given)
             if step in outcome.faults:
                 value = Marker.FAILED
-            elif value is not None or (value := results[step].value) is Marker.FAILED:
+            elif value is not None or results[step].value is Marker.FAILED:
+                value = Marker.FAILED if value is None else value
                 outcome.passed.append(step)
-            elif type(value) is Latest:
-                outcome.forgotten[step], value = value.forgotten, value.items
+            elif type(latest := results[step].value) is Latest:
+                outcome.forgotten[step], value = latest.forgotten, latest.items
+            else:
+                value = results[step].value
             if step in self._hits:
                 self.output.write(self._hits[step].log, step)
             self.clock.append(self.clock[-1] + spent[step] * scale)
