@@ -59,9 +59,13 @@ def scale(x):
 
 @pytest.fixture(autouse=True)
 def forget_modules():
+    def forget():
+        for name in [name for name in sys.modules if name.startswith(("lab_", "jupyflow_file_"))]:
+            del sys.modules[name]
+
+    forget()
     yield
-    for name in [name for name in sys.modules if name.startswith(("lab_", "jupyflow_file_"))]:
-        del sys.modules[name]
+    forget()
 
 
 def test_the_library_is_whole_and_documented():
@@ -149,7 +153,7 @@ def test_a_broken_file_names_its_line_and_leaves_the_loaded_nodes(tmp_path, faul
     file.write_text(f"\n\n{fault}\n")
     with pytest.raises(jf.InputError, match=r"mine\.py cannot be loaded\. Line 3: "):
         load_nodes(file)
-    assert [entry.func for entry in palette().families["mine"]] == [mine.scale]
+    assert [entry.func for entry in palette() if entry.origin == "file"] == [mine.scale]
     assert "return 2" in inspect.getsource(mine.factor)
     assert sys.path == path
 
