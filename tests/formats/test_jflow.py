@@ -88,11 +88,17 @@ def test_a_change_of_one_parameter_changes_one_line():
     assert sum(a != b for a, b in zip(before, after, strict=True)) == 1
 
 
-@pytest.mark.parametrize("saved_as", ["a.jflow", "flows/deep/a.jflow", "da{ta/a.jflow", "../a.jflow"])
+@pytest.mark.parametrize(
+    "saved_as", ["a.jflow", "flows/deep/a.jflow", "da{ta/a.jflow", "../a.jflow"]
+)
 def test_relative_paths_follow_a_project_that_is_moved(work, tmp_path, monkeypatch, saved_as):
     data = work / "da{ta"
     data.mkdir()
-    for name, content in {"A1.txt": "abc", "flat.dat": "12", "doses.csv": "well,dose\nA1,3\n"}.items():
+    for name, content in {
+        "A1.txt": "abc",
+        "flat.dat": "12",
+        "doses.csv": "well,dose\nA1,3\n",
+    }.items():
         (data / name).write_text(content)
     (data / "sets.csv").write_text("ndigits\n1\n")
     inner = jf.Workflow("inner")
@@ -152,7 +158,10 @@ TRAP = {
         {"name": "h", "call": "planted.g", "args": [{"sweep": [{"python": "Trap()"}, 1]}]},
     ],
     "functions": {
-        "f": {"signature": "(x: \"open('type', 'w')\", k: list['open(\"a\", \"w\")'] = open('b', 'w'))"}
+        "f": {
+            "signature": "(x: \"open('type', 'w')\", "
+            "k: list['open(\"a\", \"w\")'] = open('b', 'w'))"
+        }
     },
     "source": [
         "import planted",
@@ -259,7 +268,9 @@ def test_a_sweep_that_a_sub_workflow_shares_stays_one():
 )
 def test_a_missing_function_stays_as_a_placeholder(source, said):
     nodes = [{"name": "one", "call": "abs", "args": [-1]}, {"name": "two", "call": "lib.gone"}]
-    Path("a.jflow").write_text(json.dumps(TRAP | {"nodes": nodes, "source": [source], "params": {}}))
+    Path("a.jflow").write_text(
+        json.dumps(TRAP | {"nodes": nodes, "source": [source], "params": {}})
+    )
     flow = jf.load(jf.load("a.jflow").save("b.jflow"))
     assert flow["one"].run().values == [1]
     with pytest.raises(jf.GraphError, match=f"'gone' is missing: .*{said}"):
@@ -280,7 +291,11 @@ GOOD = (FIXTURES / "version1.jflow").read_text()
         ('"verb": "values"', '"verb": "valeus"', r"at nodes\[0\] \('values'\).verb"),
         ('"verb": "values"', '"verb": "values", "colour": 1', "colour: There is no such key"),
         ('"verb": "values"', '"verb": "values", "verb": "files"', "'verb' twice .* of 'values'"),
-        ('"verb": "values"', '"verb": "values", "call": "abs"', "node 'values': It should have one"),
+        (
+            '"verb": "values"',
+            '"verb": "values", "call": "abs"',
+            "node 'values': It should have one",
+        ),
         ('"verb": "values"', '"verb": "head"', "node 'values': head takes an input"),
         ('"key": "well"', '"kee": "well"', "node 'values': .* Did you mean 'key'"),
         ('"key": "well"', '"key": 3', "node 'values': .* not 3"),
@@ -330,7 +345,7 @@ def test_any_edit_of_the_json_opens_or_is_refused_in_plain_words(data):
     holder[key] = json.loads(json.dumps(data.draw(odd | st.sampled_from([h[k] for h, k in spots]))))
     try:
         flow = files.from_text(json.dumps(document), "a.jflow")
-        assert [table.values for table in flow.results.values()] is not None
+        assert all(len(table.values) == len(table) for table in flow.results.values())
     except jf.InputError as error:
         assert "a.jflow" in str(error)
     else:

@@ -69,7 +69,8 @@ import json, runpy, jupyflow as jf
 flows = jf.load("colleague/plate.jflow"), runpy.run_path("plate.py")["flow"]
 first = [flows[0]["dose"].run(scheduler, workers=1) for scheduler in ("processes", "serial")]
 import os; os.chdir("colleague")
-print(json.dumps([first[0].values, flows[1]["dose"].run().values, int(first[1].report.computed.sum())]))
+second = flows[1]["dose"].run().values
+print(json.dumps([first[0].values, second, int(first[1].report.computed.sum())]))
 """
 
 

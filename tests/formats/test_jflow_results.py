@@ -134,4 +134,6 @@ def test_nothing_is_saved_of_a_run_that_fails_never_ends_or_is_too_large(monkeyp
     with pytest.raises(jf.InputError, match="Save it without results"):
         flow.save("a.jflow", results="random")
     assert os.listdir() == []
-    assert jf.load(flow.save("a.jflow", results=flow["device"].take(2))).results["take"].values == [[1, 1]]
+    assert jf.load(flow.save("a.jflow", results=flow["device"].take(2))).results["take"].values == [
+        [1, 1]
+    ]
