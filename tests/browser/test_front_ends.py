@@ -6,7 +6,7 @@ import jupyflow as jf
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-CELL = "%%workflow numbers --edit\nsizes = flow.values([-1, 2]).then(abs)\n"
+CELL = "%%workflow numbers --edit\nsizes = flow.values([-3, 4]).then(abs)\n"
 # anywidget's two seconds for loading a widget are over at once.
 NO_TIME = """{
     const timeout = AbortSignal.timeout.bind(AbortSignal);
