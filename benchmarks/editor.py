@@ -130,10 +130,10 @@ def _measure(contender: Contender, home: Path, browser: Any) -> list[float]:
         cells = (contender.build, *builds, contender.show, "while True: pass")
         server.notebook("bench.ipynb", *cells)
         page = browser.new_page(viewport={"width": 1400, "height": 1300})
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(60_000)
         page.goto(f"{server.url}/lab/tree/bench.ipynb?token={server.token}")
         session = "window.jupyterapp?.shell.currentWidget?.sessionContext"
-        page.wait_for_function(f"{session}?.session?.kernel?.status === 'idle'")
+        lab.wait_until_idle(page)
         for index in (0, 1):
             page.evaluate(_RUN, [index, True])
         page.evaluate(_OPEN, [LENGTH, contender.show_all])  # imports, in kernel and browser

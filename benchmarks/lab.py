@@ -99,3 +99,15 @@ def browser() -> Iterator[Any]:
             yield chromium
         finally:
             chromium.close()
+
+
+def wait_until_idle(page: Any) -> None:
+    """Wait until the kernel answers. Lab may miss a status that was sent while it connected."""
+    session = "window.jupyterapp?.shell.currentWidget?.context?.sessionContext"
+    page.wait_for_function(f"{session}?.isReady && {session}.session?.kernel")
+    ask = f"""() => {{
+        const kernel = {session}.session.kernel;
+        if (kernel.status === "idle") return true;
+        kernel.requestKernelInfo().catch(() => {{}});
+    }}"""
+    page.wait_for_function(ask, polling=250)

@@ -4,6 +4,8 @@ import json
 
 from playwright.sync_api import expect
 
+from benchmarks.lab import wait_until_idle
+
 CURRENT = "jupyterapp.shell.currentWidget"
 
 
@@ -39,15 +41,7 @@ class Lab:
         self.idle()
 
     def idle(self):
-        """Wait until the kernel answers. Lab may miss a status that was sent while it connected."""
-        session = f"{CURRENT}?.context?.sessionContext"
-        self.page.wait_for_function(f"{session}?.isReady && {session}.session?.kernel")
-        ask = f"""() => {{
-            const kernel = {session}.session.kernel;
-            if (kernel.status === "idle") return true;
-            kernel.requestKernelInfo().catch(() => {{}});
-        }}"""
-        self.page.wait_for_function(ask, polling=250)
+        wait_until_idle(self.page)
 
     def close_all(self):
         self.page.evaluate("""async () => {
