@@ -19,7 +19,7 @@ def _python(*arguments: str, folder: str | None = None) -> None:
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
-def help_starts() -> Iterator[Result]:
+def help_starts(_: Path) -> Iterator[Result]:
     ours, theirs = race(
         partial(_python, "-m", "jupyflow", "--help"),
         partial(_python, "-c", "import numpy"),
@@ -40,7 +40,7 @@ def _saved(folder: str, *arguments: str) -> bytes:
     return content
 
 
-def runs() -> Iterator[Result]:
+def runs(_: Path) -> Iterator[Result]:
     for rows, turns, rounds in ((10, 100, 3), (100_000, 100, 3)):
         flow = jf.Workflow(cache=False)
         flow.values(range(rows)).then(work, turns=turns)
@@ -63,7 +63,7 @@ def _drawing(count: int) -> Callable[[], bool]:
     return lambda: "<svg" in flow._repr_html_()
 
 
-def picture() -> Iterator[Result]:
+def picture(_: Path) -> Iterator[Result]:
     large, small = race(_drawing(1000), _drawing(100), rounds=5)
     yield Result("The picture of 1,000 nodes", "of 100", large, small, within=12)
 

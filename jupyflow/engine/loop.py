@@ -336,7 +336,7 @@ class Loop:
                 reused,
                 cut.exported,
                 cut.ends,
-                seconds=self._pace.allowed(cut, lane.remote),
+                seconds=self._pace.allowed(cut, lane.remote, 1 if chain.live else lane.size),
                 allowance=max(0, BUDGET - books.memory) // (router.workers + 1),
                 local=frozenset(books.operations.local),
                 seeds=any(map(books.operations.uses_generator, chain.operations)),

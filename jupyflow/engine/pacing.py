@@ -9,6 +9,7 @@ from jupyflow.engine.schedule import Chain, Cut, Schedule
 
 _TASK = 0.1  # seconds: long enough to hide a task's cost, short enough for a prompt stop
 _SENT_TASK = 0.3  # a worker idles between tasks, and can be ended at any time
+_BETWEEN_TASKS = 0.02  # one thread sends and takes in the tasks of all workers
 _LEAST = 0.02
 _GROWTH = 16
 _MOST_STEPS = 200_000
@@ -64,14 +65,13 @@ class Pace:
     def steps(self, schedule: Schedule, chain: Chain) -> float:
         return sum(schedule.totals[n] for n in chain.operations) / (chain.stop - chain.first)
 
-    def seconds(self, chain: Chain, remote: bool = False) -> float:
-        return max(
-            _SENT_TASK if remote else _TASK, 20 * self._overhead.get(chain.operations[0], 0.0)
-        )
+    def seconds(self, chain: Chain, remote: bool = False, workers: int = 1) -> float:
+        least = max(_SENT_TASK if remote else _TASK, workers * _BETWEEN_TASKS)
+        return max(least, 20 * self._overhead.get(chain.operations[0], 0.0))
 
-    def allowed(self, cut: Cut, remote: bool) -> float:
+    def allowed(self, cut: Cut, remote: bool, workers: int) -> float:
         """Give the seconds after which a task hands back its other units, for others to share."""
-        most = 2 * self.seconds(cut.chain, remote)
+        most = 2 * self.seconds(cut.chain, remote, workers)
         expected = len(cut.units) * self.unit(cut.schedule, cut.chain, most)
         return min(most, 3 * expected + most / 5)
 
@@ -85,7 +85,7 @@ class Pace:
         if unit < 200e-6:  # a task that takes too long hands the rest back, at little cost
             sure *= _GROWTH
         most = _MOST_STEPS / self.steps(schedule, chain)
-        return max(1, int(min(self.seconds(chain, remote) / unit, sure, share, most)))
+        return max(1, int(min(self.seconds(chain, remote, workers) / unit, sure, share, most)))
 
     def worth_sending(self, schedule: Schedule, chain: Chain) -> bool:
         """Tell whether a unit takes clearly longer than sending it to a process would."""
