@@ -108,7 +108,7 @@ class Operations:
 
     def is_isolated(self, number: int) -> bool:
         options, piping = self._all[number].options, self._all[number].piping
-        return options.isolate or options.timeout is not None or bool(piping and piping.isolated)
+        return options.is_isolated or bool(piping and piping.isolated)
 
     def is_live(self, number: int) -> bool:
         piping = self._all[number].piping

@@ -70,8 +70,7 @@ class Setbacks:
         for name in re.findall(r'^ +File ".*", line \d+ in <?(\w+)', crash.fault.traceback, re.M):
             if name in names:
                 return names.index(name)
-        apart = [node.options.isolate or node.options.timeout is not None for node in nodes]
-        return int(np.argmax(apart))
+        return int(np.argmax([node.options.is_isolated for node in nodes]))
 
     def in_doubt(self) -> bool:
         """Tell whether batches must run one at a time, to see which of them kills its process."""

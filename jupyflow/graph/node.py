@@ -38,6 +38,11 @@ class Options:
     overflow: str = "wait"
     keep: int | None = None
 
+    @property
+    def is_isolated(self) -> bool:
+        """Whether it needs a process of its own, as a timeout does too."""
+        return self.isolate or self.timeout is not None
+
     def changed(self, node: str, given: Mapping[str, Any]) -> "Options":
         """Give these options with some changed, or say what is wrong with that."""
         changes = dict(given)
@@ -54,7 +59,7 @@ class Options:
                 raise GraphError(f"The option {name} of {node!r} is {what}, not {value!r}.")
             changes[name] = tuple(value) if name == "depends_on" else value
         options = replace(self, **changes)
-        if options.local and (options.isolate or options.timeout is not None):
+        if options.local and options.is_isolated:
             raise GraphError(
                 f"{node!r} cannot run both in the kernel (local=True) and in another process "
                 "(isolate=True, or a timeout)."

@@ -35,7 +35,7 @@ def piping_of(
 def _traits(scene: Scene, node: Node) -> tuple[bool, str, str]:
     """Tell whether a node's pipeline is live, and name an isolated and a local node in it."""
     nodes = scene.streaming.pipeline(node)
-    apart = (n.name for n in nodes if n.options.isolate or n.options.timeout is not None)
+    apart = (n.name for n in nodes if n.options.is_isolated)
     local = (n.name for n in nodes if n.options.local)
     return scene.once(
         nodes[0],
