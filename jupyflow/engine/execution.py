@@ -90,18 +90,19 @@ class Execution:
     def run(
         self, scheduler: Any, workers: int | None, halt: bool, listener: Listener, observed: bool
     ) -> Results:
-        from jupyflow.engine.loop import Loop  # with all that runs steps, which is slow to import
+        # These bring all that runs steps, which is slow to import.
+        from jupyflow.engine.agenda import Agenda
+        from jupyflow.engine.loop import Loop
 
-        books = self._books
+        books, agenda = self._books, Agenda(self._books, self._lookup)
         try:
-            loop = Loop(books, self._lookup, scheduler, workers, halt, listener, observed)
-            self._loop = loop
+            loop = self._loop = Loop(agenda, scheduler, workers, halt, listener, observed)
             try:
-                plan = loop.run()
-            except KeyboardInterrupt:
-                if not (self._stopped and hasattr(loop, "plan")):
+                loop.run()
+            except KeyboardInterrupt:  # after a stop, it only cuts short the step waited for
+                if not (self._stopped and hasattr(agenda, "plan")):
                     raise
-                plan = loop.plan  # it only cut short the step that the stop was waiting for
+            plan = agenda.plan
             if self._stopped and isinstance(loop.error, KeyboardInterrupt):
                 loop.error = None
             if loop.error is not None and not isinstance(loop.error, RunError):

@@ -37,7 +37,8 @@ class Again:
     """A batch did not run, through no fault of its steps."""
 
 
-Report: TypeAlias = Callable[[Outcome | Crash | Again | BaseException], None]
+Answer: TypeAlias = Outcome | Crash | Again | BaseException
+Report: TypeAlias = Callable[[Answer], None]
 
 
 class Lane(Protocol):

@@ -1,4 +1,4 @@
-"""Making a batch of some units, and entering its outcome in the books."""
+"""Values between the books and a batch: those that it is given, and its outcome."""
 
 import numpy as np
 
@@ -61,8 +61,10 @@ def enter(books: Books, lookup: Lookup | None, cut: Cut, outcome: Outcome, remot
     books.origin[ran[outcome.passed]] = Origin.PASSED
     arrived = ran[cut.exported[: outcome.count]]
     values = outcome.values
-    if lookup is not None and outcome.traces:
-        lookup.note_traces(arrived, outcome.traces)
+    if lookup is not None:
+        lookup.trouble = lookup.trouble or outcome.trouble
+        if outcome.traces:
+            lookup.note_traces(arrived, outcome.traces)
     if any(books.operations[number].role == "split" for number in cut.chain.operations):
         whole = [type(value) is not Parts for value in values]
         pieces = [

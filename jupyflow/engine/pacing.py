@@ -1,5 +1,6 @@
 """How long steps take, and what follows from that: the size of a batch, and the time left."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -14,13 +15,11 @@ _LEAST = 0.02
 _GROWTH = 16
 _MOST_STEPS = 200_000
 _SENDING = 1.5e-6  # seconds for each step that goes to a process
-_SENDING_CACHED = 8e-6  # processes also take turns at the store
 _MOVING = 1e9  # bytes a second
 
 
 class Pace:
-    def __init__(self, cached: bool) -> None:
-        self._sending = _SENDING_CACHED if cached else _SENDING
+    def __init__(self) -> None:
         self._each: dict[int, float] = {}  # seconds a step, by operation, as of late
         self._done: Counter[int] = Counter()
         self._steady: Counter[int] = Counter()  # steps since a batch last ran out of time
@@ -81,7 +80,9 @@ class Pace:
             return 1
         unit = max(self.unit(schedule, chain), 1e-8)
         sure = _GROWTH * self._steady[chain.operations[0]]
-        share = chain.left if workers == 1 else max(chain.left / (2 * workers), _LEAST / unit)
+        # Shorter ones would cost more in tasks than they save by ending together.
+        least = max(_LEAST, math.sqrt(chain.left * unit * _BETWEEN_TASKS))
+        share = chain.left if workers == 1 else max(chain.left / (2 * workers), least / unit)
         if unit < 200e-6:  # a task that takes too long hands the rest back, at little cost
             sure *= _GROWTH
         most = _MOST_STEPS / self.steps(schedule, chain)
@@ -93,6 +94,4 @@ class Pace:
             return True
         moving = self._bytes.get(chain.operations, 0.0) / _MOVING
         moving = max(moving, 2 * self._pickling.get(chain.operations, 0.0))
-        return self.unit(schedule, chain) > 2 * (
-            self._sending * self.steps(schedule, chain) + moving
-        )
+        return self.unit(schedule, chain) > 2 * (_SENDING * self.steps(schedule, chain) + moving)
