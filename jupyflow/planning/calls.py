@@ -84,7 +84,7 @@ class _Call:
             self.given[name] = layout.slots
             return layout
         self.pairing = Pairing(self.node.name, self.inputs, self.node.match, self.scene.final)
-        self.zipped = zip_groups(self.scene, self.node, self.pairing, self.inputs)
+        self.zipped = zip_groups(self.scene, self.node, self.pairing)
         nothing = self.scene.constant(self.node, "no partner", None)
         for name, layout in self.inputs.items():
             picks = self.pairing.picks[name]

@@ -1,6 +1,6 @@
 """Making one row of many."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -103,7 +103,7 @@ def plan_group(scene: Scene, node: Node) -> Planned:
     ranks = [given.columns[key].take(members).ranks() for key in reversed(inner)]
     members = members[np.lexsort([*ranks, parts.of[members]])]
     starts = starts_of(np.bincount(parts.of[members], minlength=len(heads)))
-    groups = Groups(given, members, starts, inner)
+    groups = Groups(given, members, starts, inner, layout.annotations)
     layout, steps = gathered(scene, node, "gather", layout, groups)
     layout = layout.but(groups=(groups, np.arange(len(heads))))
     return Planned(
@@ -165,7 +165,7 @@ def _constant_codes(
 
 
 def gathered(
-    scene: Scene, node: Node, what: str, layout: Layout, groups: Groups
+    scene: Scene, node: Node, what: Hashable, layout: Layout, groups: Groups
 ) -> tuple[Layout, Steps]:
     """Make the steps that put the live members of each live row's group into a `Rows`."""
     operation = scene.once(node, what, lambda: Operation(node, "gather", actions.gather))

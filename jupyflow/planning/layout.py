@@ -46,6 +46,7 @@ class Groups:
     rows: Indices
     starts: Indices
     keys: tuple[str, ...]  # the keys that tell the members of one group apart
+    heads: Annotations | None = None  # what each was grouped by, if one node made them all
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,12 @@ class Layout:
     @property
     def live(self) -> Mask:
         found: Mask = self.state == LIVE
+        return found
+
+    @property
+    def sure(self) -> Mask:
+        """The live rows that no step can yet remove."""
+        found: Mask = (self.state == LIVE) & (self.doubt & MAY_GO == 0)
         return found
 
     def doubting(self, flags: int) -> Mask:

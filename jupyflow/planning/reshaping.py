@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jupyflow.data.annotations import Annotations, bare
-from jupyflow.data.column import UNKNOWN, Column, Mask
+from jupyflow.data.column import UNKNOWN, Column, Indices, Mask
 from jupyflow.data.errors import MatchError
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.node import Node
@@ -83,6 +83,21 @@ def plan_concat(scene: Scene, node: Node) -> Planned:
     starts = starts_of(np.array([len(part) for part in parts]))
     source = np.repeat(np.arange(len(parts)), np.diff(starts))
     names = node.kwargs.get("labels") or [scene.graph.name_of(wire) for wire in wires]
+    layout = _stacked(parts).but(groups=_groups(parts))
+    advice = "To tell them apart by where they came from: concat(..., key='source')"
+    if (key := scene.settings(node)["key"]) is not None:
+        _check_new_key(node, bare(key), parts)
+        layout = layout.adding({bare(key): Column.of(names).take(source)}, [bare(key)])
+        advice = "Each input must come from another node."
+    layout = unique(layout, node.name, lambda row: f"from {names[source[row]]!r}", advice)
+
+    def needs(mask: Mask) -> list[tuple[Wire, Mask]]:
+        return list(zip(wires, np.split(mask, starts[1:-1]), strict=True))
+
+    return Planned(layout, needs)
+
+
+def _stacked(parts: Sequence[Layout]) -> Layout:
     columns = {
         name: Column.concat(
             [part.columns[name] if name in part.columns else part.absent() for part in parts]
@@ -97,17 +112,13 @@ def plan_concat(scene: Scene, node: Node) -> Planned:
     differing = [name for name in columns if len({part.pins.get(name) for part in parts}) > 1]
     keys = [*dict.fromkeys(key for part in parts for key in part.keys)]
     keys += [name for name in differing if name not in keys and not columns[name].unknown.all()]
-    if (key := scene.settings(node)["key"]) is not None:
-        _check_new_key(node, bare(key), parts)
-        columns[bare(key)] = Column.of(names).take(source)
-        keys.append(bare(key))
     sweeps = {}
     for name in columns:
         behind = tuple(dict.fromkeys(part.sweeps[name] for part in parts if name in part.sweeps))
         if behind:
             sweeps[name] = behind[0] if len(behind) == 1 else behind
-    layout = Layout(
-        Annotations(len(source), columns, tuple(keys)),
+    return Layout(
+        Annotations(sum(map(len, parts)), columns, tuple(keys)),
         np.concatenate([part.state for part in parts]),
         np.concatenate([part.doubt for part in parts]),
         np.concatenate([part.slots for part in parts]),
@@ -115,21 +126,23 @@ def plan_concat(scene: Scene, node: Node) -> Planned:
         pins,
         {name: why for part in parts for name, why in part.dropped.items()},
         any(part.extensible for part in parts),
-        _groups(parts),
     )
-    advice = "To tell them apart by where they came from: concat(..., key='source')"
-    advice = advice if key is None else "Each input must come from another node."
-    layout = unique(layout, node.name, lambda row: f"from {names[source[row]]!r}", advice)
-
-    def needs(mask: Mask) -> list[tuple[Wire, Mask]]:
-        return list(zip(wires, np.split(mask, starts[1:-1]), strict=True))
-
-    return Planned(layout, needs)
 
 
-def _groups(parts: Sequence[Layout]) -> tuple[Groups, np.ndarray] | None:
-    """Keep track of the members, if all the rows are groups that one node made."""
+def _groups(parts: Sequence[Layout]) -> tuple[Groups, Indices] | None:
+    """Keep track of the members, if all the rows are groups over the same keys."""
     found = [part.groups for part in parts if part.groups is not None]
-    if len(found) < len(parts) or len({groups for groups, _ in found}) > 1:
+    if len(found) < len(parts) or len({frozenset(groups.keys) for groups, _ in found}) > 1:
         return None
-    return found[0][0], np.concatenate([which for _, which in found])
+    each = list(dict.fromkeys(groups for groups, _ in found))
+    sizes = [np.diff(groups.starts) for groups in each]
+    first_group = dict(zip(each, starts_of(np.array([*map(len, sizes)])), strict=False))
+    numbers = np.concatenate([which + first_group[groups] for groups, which in found])
+    if len(each) == 1:
+        return each[0], numbers
+    first_member = starts_of(np.array([len(groups.members) for groups in each]))
+    rows = np.concatenate(
+        [groups.rows + at for groups, at in zip(each, first_member, strict=False)]
+    )
+    members = _stacked([groups.members for groups in each])
+    return Groups(members, rows, starts_of(np.concatenate(sizes)), each[0].keys), numbers
