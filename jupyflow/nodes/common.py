@@ -10,8 +10,8 @@ import numpy as np
 from annotated_types import Ge
 
 import jupyflow as jf
-from jupyflow.formats.atomic import replacing
 from jupyflow.nodes.programs import run_program
+from jupyflow.storage import replacing
 
 __all__ = ["arithmetic", "constant", "delay", "read_text", "run_program", "write_text"]
 

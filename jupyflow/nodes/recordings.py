@@ -13,9 +13,7 @@ from typing import Annotated, Any
 from annotated_types import Gt
 
 import jupyflow as jf
-from jupyflow import NoFilesError
-from jupyflow.formats.json_lines import read_json_lines
-from jupyflow.formats.recordings import SUFFIX, is_recording, read_recording
+from jupyflow.storage import read_items
 
 __all__ = ["replay"]
 
@@ -48,20 +46,7 @@ def replay(
     file = Path(path).expanduser()
     if speed is not None and not speed > 0:
         raise jf.InputError(f"speed is a number above 0, or None for full speed, not {speed!r}.")
-    if not file.is_file():
-        raise NoFilesError(f"There is no file {file} to replay.")
-    own_times = speed is not None and clock is None
-    if file.suffix.lower() == SUFFIX or is_recording(file):
-        reader = read_recording(file, timed=own_times)
-    elif file.suffix.lower() not in (".jsonl", ".ndjson"):
-        raise jf.InputError(f"{file} is no recording. replay reads {SUFFIX} and .jsonl files.")
-    elif own_times:
-        raise jf.InputError(
-            f"{file} holds no times, so it has no recorded pace.\nRecord to a {SUFFIX} file, or "
-            'name the field or annotation that has the times: clock="time"'
-        )
-    else:
-        reader = read_json_lines(file)
+    reader = read_items(file, timed=speed is not None and clock is None)
     with closing(_reporting_cut(reader, file)) as items:
         if speed is None:
             yield from items
