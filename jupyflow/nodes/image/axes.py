@@ -151,8 +151,16 @@ def _by_name(other: Image, image: Image, name: str) -> Pixels:
 def _in_order(image: Image, channels: list[Any] | None) -> Image:
     """Take these channels of an image, if it has them all. Otherwise they pair up by position."""
     own = channel_names(image) if channels else None
-    if channels and own and own != channels and set(channels) <= set(own):
+    if not channels or not own or own == channels:
+        return image
+    if set(channels) <= set(own):
         return image.isel({dim_of(image, "C"): [own.index(each) for each in channels]})
+    pairs = zip(own, channels, strict=False)
+    if any(a != b and (a in channels or b in own) for a, b in pairs):
+        raise InputError(
+            f"The channels {own} cannot be paired with {channels}, by name or by position.\n"
+            "Choose with channel, or rename them with name_axes."
+        )
     return image
 
 

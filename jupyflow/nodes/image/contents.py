@@ -19,7 +19,13 @@ class Contents(NamedTuple):
     channels: Sequence[Any] | None = None
 
 
-def chosen(images: Sequence[T], series: int, file: str) -> T:
+def chosen(images: Sequence[T], series: int | None, file: str) -> T:
+    if series is None and len(images) > 1:
+        raise InputError(
+            f"{file} holds {len(images)} images. Choose one, as in series=0, or make a row of each:"
+            '\npaths.then(image.read, series=paths.then(image.list_series).split("series"))'
+        )
+    series = series or 0
     if not 0 <= series < len(images):
         raise InputError(
             f"{file} holds {counted(len(images), 'image')}, counted from 0, "

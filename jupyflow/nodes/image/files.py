@@ -19,7 +19,9 @@ _PICTURES = (PNG_START, b"\xff\xd8\xff", b"BM")
 _ARRAYS = (b"MATLAB", b"\x93NUMPY")
 
 
-def read_image(path: str | os.PathLike[str], series: int, part: str, described: bool) -> Contents:
+def read_image(
+    path: str | os.PathLike[str], series: int | None, part: str, described: bool
+) -> Contents:
     """Read a file, whose first bytes tell its format. The pixels are writable."""
     file = os.path.expanduser(path)
     with reading(file):
@@ -116,7 +118,7 @@ def _bio_image(file: str) -> Any:
         raise InputError(f"{unknown}, and no reader of bioio takes it.\n{error}") from error
 
 
-def _through_bioio(file: str, series: int) -> Contents:
+def _through_bioio(file: str, series: int | None) -> Contents:
     image = _bio_image(file)
     image.set_scene(chosen(image.scenes, series, file))
     pixels, order = np.asarray(image.data), image.dims.order

@@ -8,11 +8,13 @@ from jupyflow.nodes.image import files
 from jupyflow.nodes.image.axes import Image, Pixels, labelled
 from jupyflow.nodes.image.parameters import Count, check_choice
 
-Part: TypeAlias = Literal["refuse", "warn", "own", "whole"]
+Part: TypeAlias = Literal["refuse", "own", "whole"]
 
 
 @jf.node(family="image/files")
-def read(path: str | os.PathLike[str], series: Count = 0, part: Part = "warn") -> Pixels:
+def read(
+    path: str | os.PathLike[str], series: Count | None = None, part: Part = "refuse"
+) -> Pixels:
     """Read an image file as a plain array. For channels, stacks or microns, use `read_xarray`.
 
     Parameters
@@ -21,10 +23,10 @@ def read(path: str | os.PathLike[str], series: Count = 0, part: Part = "warn") -
         A TIFF, PNG, JPEG, BMP, `.mat` or `.npy` file, or one that an installed reader of bioio
         takes. One that is cut short, empty or of another kind is an error.
     series
-        Which image of a file that holds several, counted from 0.
+        Which image of a file that holds several, counted from 0. Such a file needs it.
     part
         What a file gives that is only a part of an OME image in several files: an error that names
-        the file to read instead, its own planes with or without a warning, or the whole image.
+        the file to read instead, its own planes, or the whole image.
 
     Returns
     -------
@@ -45,7 +47,9 @@ def read(path: str | os.PathLike[str], series: Count = 0, part: Part = "warn") -
 
 
 @jf.node(family="image/files")
-def read_xarray(path: str | os.PathLike[str], series: Count = 0, part: Part = "refuse") -> Image:
+def read_xarray(
+    path: str | os.PathLike[str], series: Count | None = None, part: Part = "refuse"
+) -> Image:
     """Read an image file with its axes, channel names and pixel size.
 
     Parameters
@@ -53,10 +57,10 @@ def read_xarray(path: str | os.PathLike[str], series: Count = 0, part: Part = "r
     path
         A file of any format that `read` takes.
     series
-        Which image of a file that holds several, counted from 0.
+        Which image of a file that holds several, counted from 0. Such a file needs it.
     part
         What a file gives that is only a part of an OME image in several files: an error that names
-        the file to read instead, its own planes with or without a warning, or the whole image.
+        the file to read instead, its own planes, or the whole image.
 
     Returns
     -------

@@ -87,10 +87,23 @@ def _roi(stored: Any, fallback: str) -> Roi:
         outlines = [_box_or_oval(stored, form)]
     else:
         outlines = stored.coordinates(multi=True)
+        if stored.options & roifile().ROI_OPTIONS.SPLINE_FIT and len(outlines[0]) > 2:
+            outlines = [_spline(outlines[0], closed=form not in _KINDS)]
     places = [
         n - 1 if n > 0 else None for n in (stored.z_position, stored.t_position, stored.position)
     ]
     return Roi(stored.name or fallback, tuple(outlines), _KINDS.get(form, "area"), *places)
+
+
+def _spline(knots: Pixels, closed: bool) -> Any:
+    """Give the curve that ImageJ fits: cubic, with the root of each edge's length as its span."""
+    from scipy.interpolate import CubicSpline
+
+    knots = np.vstack([knots, knots[:1]] if closed else [knots]).astype(float)
+    edges = np.hypot(*np.diff(knots, axis=0).T)
+    spans = np.append(0, np.sqrt(edges).clip(0.001).cumsum())
+    curve = CubicSpline(spans, knots, bc_type="periodic" if closed else "natural")
+    return curve(np.linspace(0, spans[-1], max(100, int(edges.sum() / 2)), endpoint=not closed))
 
 
 def _box_or_oval(stored: Any, form: str) -> Any:

@@ -1,7 +1,6 @@
 """One image of a TIFF file, whole, even where it is spread over several files."""
 
 import os
-import warnings
 from typing import Any
 from xml.etree import ElementTree
 
@@ -12,27 +11,31 @@ from jupyflow.nodes.image.libraries import tifffile
 from jupyflow.nodes.image.tiff_metadata import stated_in
 
 
-def read_tiff(file: str, series: int, part: str, described: bool) -> Contents:
+def read_tiff(file: str, number: int | None, part: str, described: bool) -> Contents:
     with tifffile().TiffFile(file) as tiff:
-        is_part = part != "own" and tiff.is_ome and "BinaryOnly" in tiff.ome_metadata
-        elsewhere = _metadata_elsewhere(file, tiff.ome_metadata) if is_part else None
-        if elsewhere is None:
-            return _contents(file, tiff, series, described)
-        with tifffile().TiffFile(file, omexml=elsewhere[1]) as whole:
-            doubt = _only_a_part(file, elsewhere[0], chosen(_own_series(whole), series, file))
-            if doubt and part == "refuse":
-                raise InputError(doubt)
-            if part != "warn":
-                return _contents(file, whole, series, described)
-        if doubt:
-            warnings.warn(doubt, stacklevel=4)
-        return _contents(file, tiff, series, described)
+        if not tiff.pages:
+            raise ValueError("it has no pages")
+        elsewhere = _description_elsewhere(file, tiff) if part != "own" else None
+        if elsewhere is None and not (part == "own" and _names_other_files(tiff)):
+            return _contents(file, tiff, number, described, part == "refuse")
+    if elsewhere is None:
+        with tifffile().TiffFile(file, is_ome=False, is_mmstack=False) as own:
+            return _contents(file, own, number, described)
+    with tifffile().TiffFile(file, omexml=elsewhere[1]) as whole:
+        return _contents(file, whole, number, described, part == "refuse", elsewhere[0])
 
 
-def _contents(file: str, tiff: Any, number: int, described: bool) -> Contents:
-    if not tiff.pages:
-        raise ValueError("it has no pages")
+def _contents(
+    file: str,
+    tiff: Any,
+    number: int | None,
+    described: bool,
+    refuse_parts: bool = False,
+    described_in: str = "",
+) -> Contents:
     series = chosen(_own_series(tiff), number, file)
+    if refuse_parts and tiff.is_ome:
+        _check_not_a_part(file, described_in, series)
     _check_chain(tiff, series)
     _check_planes(tiff, series)
     pixels: Pixels = series.asarray()
@@ -52,21 +55,37 @@ def count_series(file: str) -> int:
 
 
 def _own_series(tiff: Any) -> list[Any]:
-    """Each file of an OME set may list all images of the set, with those that are in others."""
+    """Leave out thumbnails, and those images of an OME set that are wholly in other files."""
     every: list[Any] = tiff.series
-    if len(every) == 1 or not tiff.is_ome:
+    if len(every) == 1:
         return every
-    return [each for each in every if any(page and page.parent is tiff for page in each)] or every
+    full = [each for each in every if not each.keyframe.is_reduced] or every
+    if not tiff.is_ome:
+        return full
+    return [each for each in full if any(page and page.parent is tiff for page in each)] or full
 
 
-def _metadata_elsewhere(file: str, stub: str) -> tuple[str, str] | None:
+def _names_other_files(tiff: Any) -> bool:
+    if not tiff.is_ome:
+        return False
+    named = ElementTree.fromstring(tiff.ome_metadata).iterfind(".//{*}TiffData/{*}UUID")
+    return len({each.text for each in named}) > 1
+
+
+def _description_elsewhere(file: str, tiff: Any) -> tuple[str, str] | None:
     """Give the name of the file that describes this one, and its XML as this one would hold it."""
-    own = ElementTree.fromstring(stub)
-    pointer = own.find("{*}BinaryOnly")
-    name = "" if pointer is None else os.path.basename(pointer.get("MetadataFile", ""))
+    if not tiff.is_ome or "BinaryOnly" not in tiff.ome_metadata:
+        return None
+    own = ElementTree.fromstring(tiff.ome_metadata)
+    if (pointer := own.find("{*}BinaryOnly")) is None:
+        return None
+    name = os.path.basename(pointer.get("MetadataFile", ""))
     path = os.path.join(os.path.dirname(file), name)
     if not os.path.isfile(path):
-        return None
+        raise InputError(
+            f"{file} may be only a part of an image, and {name}, which would tell, is not beside "
+            'it.\nPut that file there, or ask for this one\'s own planes: part="own"'
+        )
     if name.lower().endswith((".ome", ".xml")):
         root = ElementTree.parse(path).getroot()
     else:
@@ -76,17 +95,18 @@ def _metadata_elsewhere(file: str, stub: str) -> tuple[str, str] | None:
     return name, ElementTree.tostring(root, "unicode")
 
 
-def _only_a_part(file: str, described_in: str, series: Any) -> str | None:
-    """Say why a file is not the one to read an image from, if it is not."""
+def _check_not_a_part(file: str, described_in: str, series: Any) -> None:
+    """Let only one of an image's files give it, so that a folder of them counts it once."""
+    if not series.is_multifile:
+        return
     names = list(dict.fromkeys(page.parent.filename for page in series if page is not None))
     main = described_in if described_in in names else names[0]
-    if main == os.path.basename(file):
-        return None
-    return (
-        f"{file} is part of one image that is stored in {len(names)} files, so to read each file "
-        f"may count planes twice.\nRead only {main}, from which read_xarray gives all of it. "
-        'Or say what this file should give: part="whole", or part="own" for its own planes.'
-    )
+    if main != os.path.basename(file):
+        raise InputError(
+            f"{file} is part of one image that is stored in {len(names)} files.\n"
+            f"Read only {main}, which gives all of it. Or say what this file should give: "
+            'part="whole", or part="own" for its own planes.'
+        )
 
 
 # tifffile only logs most kinds of loss, and gives what is left or fills in zeros.

@@ -162,3 +162,12 @@ def test_importing_the_nodes_loads_no_heavy_library():
 
 def test_half_floats_are_filtered():
     assert np.array_equal(image.smooth(PIXELS.astype("float16")), image.smooth(PIXELS))
+
+
+def test_channels_that_share_only_some_names_are_not_crossed():
+    first, second = (
+        image.name_axes(np.ones((2, 6, 6)), "CYX", names)
+        for names in (["dna", "gfp"], ["gfp", "rfp"])
+    )
+    with pytest.raises(InputError, match="cannot be paired"):
+        image.combine(first, second)

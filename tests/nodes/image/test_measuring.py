@@ -159,3 +159,13 @@ def test_real_rois_that_overlap_and_share_a_name_are_all_measured(shared_data):
     with pytest.raises(InputError, match="overlap"):
         image.rois_to_labels(rois, blank)
     assert image.count(image.rois_to_labels(rois, blank, overlap="smallest")) == 6
+
+
+def test_a_spline_roi_covers_its_curve_and_not_the_polygon_of_its_points(tmp_path):
+    turn = np.arange(6) * np.pi / 3
+    stored = roifile.ImagejRoi.frompoints(50 + 40 * np.column_stack([np.cos(turn), np.sin(turn)]))
+    stored.roitype = roifile.ROI_TYPE.POLYGON
+    stored.options |= roifile.ROI_OPTIONS.SPLINE_FIT
+    stored.tofile(tmp_path / "round.roi")
+    table = image.measure_rois(image.read_rois(tmp_path / "round.roi"), np.ones((100, 100)))
+    assert table["area"].item() == pytest.approx(np.pi * 40**2, rel=0.01)

@@ -150,8 +150,9 @@ def test_a_folder_scan_does_not_take_the_files_of_one_image_for_several(shared_d
         path = folder / f"multifile-Z{z + 1}.ome.tiff"
         assert image.read_xarray(path, part="whole").identical(whole)
         assert np.array_equal(image.read(path, part="own"), whole[z])
-        with pytest.warns(UserWarning, match=r"Read only multifile-Z1\.ome\.tiff"):
-            assert np.array_equal(image.read(path), whole[z])
+        with pytest.raises(InputError, match=r"Read only multifile-Z1\.ome\.tiff"):
+            image.read(path)
+    assert np.array_equal(image.read(folder / "multifile-Z1.ome.tiff", part="own"), whole[0])
 
 
 def ome_xml(files_of_images, uuid):
@@ -189,10 +190,33 @@ def test_each_file_of_a_set_of_positions_gives_its_own_image(tmp_path):
     assert image.list_series(tmp_path / "b.ome.tif") == [0]
 
 
+@pytest.mark.parametrize("read", [image.read, image.read_xarray])
+def test_an_image_counts_once_although_each_of_its_files_describes_it(tmp_path, read):
+    write_planes(tmp_path, lambda name: ome_xml(["ab"], name))
+    first, second = tmp_path / "a.ome.tif", tmp_path / "b.ome.tif"
+    assert read(first).shape == read(second, part="whole").shape == (2, 12, 16)
+    assert np.array_equal(read(second, part="own"), np.ones((12, 16)))
+    with pytest.raises(InputError, match=r"Read only a\.ome\.tif"):
+        read(second)
+
+
+def test_a_file_of_several_images_needs_a_choice_but_a_thumbnail_is_no_image(tmp_path):
+    for name, kind in (("two.tif", 0), ("thumbnail.tif", 1)):
+        with tifffile.TiffWriter(tmp_path / name) as file:
+            file.write(np.ones((12, 16), "uint8"), metadata=None)
+            file.write(np.ones((5, 5), "uint8"), metadata=None, subfiletype=kind)
+    assert image.read(tmp_path / "thumbnail.tif").shape == (12, 16)
+    assert image.read(tmp_path / "two.tif", series=0).shape == (12, 16)
+    with pytest.raises(InputError, match="holds 2 images"):
+        image.read(tmp_path / "two.tif")
+
+
 def test_a_companion_file_describes_the_image(tmp_path):
     write_planes(
         tmp_path, lambda name: ome_root('<BinaryOnly MetadataFile="x.companion.ome"/>', name)
     )
+    with pytest.raises(InputError, match=r"x\.companion\.ome, which would tell, is not beside"):
+        image.read(tmp_path / "a.ome.tif")
     (tmp_path / "x.companion.ome").write_text(ome_xml(["ab"], "x"))
     assert image.read_xarray(tmp_path / "a.ome.tif").max(["Y", "X"]).values.tolist() == [0, 1]
     with pytest.raises(InputError, match=r"Read only a\.ome\.tif"):
