@@ -5,10 +5,11 @@
 ((2, 3), 1)
 """
 
+from jupyflow.data.columnwise import typed_column as typed
 from jupyflow.data.header import header_for
 from jupyflow.data.plate_maps import read_plate_map
 from jupyflow.data.sheets import read_frame, read_sheet
-from jupyflow.data.spelling import as_annotation, meaning, natural_key, typed
+from jupyflow.data.spelling import as_annotation, meaning, natural_key
 from jupyflow.data.wells import PLATES, row_letters, spelt_well, well_at, well_position
 
 __all__ = [

@@ -11,40 +11,36 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from jupyflow.data.columnwise import typed_column
+from jupyflow.data.columnwise import Repeats, SheetColumn, typed_column
 from jupyflow.data.decimals import with_decimal_points
 from jupyflow.data.errors import InputError
-from jupyflow.data.grid import MAX_BYTES, Body, Grid, Repeats, body_of
+from jupyflow.data.grid import MAX_BYTES, Body, Grid, body_of, check_size
 from jupyflow.data.guarding import unguard
 from jupyflow.data.header import Cells, is_filled, stripped
-from jupyflow.data.long_text import distinct_cells
+from jupyflow.data.long_text import text_columns, tidied
 
 # In order of preference, since a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;,"
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?:\r\n|\r|\n)', re.IGNORECASE)
 _SAMPLE_LINES = 200
-_LONG_LINES = 1000
+_LONG_LINES = 500
 _SAMPLE_CHARACTERS = 1_000_000
 _ONE_DECIMAL_COLUMN = re.compile(r"\s*[^,;\t\n]+(?:\n+ *-?[0-9]++(?:,[0-9]++)?+ *+)++\s*")
 _SAVE_AS = 'In Excel, save it as "CSV UTF-8" or as .xlsx.'
 
 
-def read_delimited(file: Path, convert: bool) -> Mapping[str, list[Any] | Repeats]:
-    """Read a text file as columns by header."""
+def read_delimited(file: Path, convert: bool) -> Mapping[str, SheetColumn]:
+    """Read a text file as columns by header. Unless converted, cells are text, guards and all."""
     with _long_cells():
         grid, text, separator = _opened(file, convert)
-        if convert and text.count("\n") > _LONG_LINES:
-            with suppress(InputError):  # the whole grid tells the line
-                if columns := _read_long(replace(grid, rows=[]), text, separator):
-                    return columns
+        with suppress(InputError):  # the whole grid tells the line
+            if columns := _read_long(replace(grid, rows=[]), text, separator, convert):
+                return columns
         _fill(grid, text, separator, convert)
     body = body_of(grid, tidy=convert)
     if convert:
         return converted(grid, body, separator)
-    return {
-        unguard(name): [unguard(cell) or None for cell in cells]
-        for name, cells in body.columns.items()
-    }
+    return {unguard(name): cells for name, cells in body.columns.items()}
 
 
 def delimited_grid(file: Path) -> tuple[Grid, str]:
@@ -55,22 +51,27 @@ def delimited_grid(file: Path) -> tuple[Grid, str]:
     return grid, separator
 
 
-def _read_long(head: Grid, text: str, separator: str) -> dict[str, Repeats] | None:
-    """Find the header in the first lines, and convert each distinct cell below it once."""
-    _fill(head, "\n".join(text.split("\n", _LONG_LINES)[:-1]), separator, tidy=True)
-    first = body_of(head, tidy=True)
-    names = list(first.columns)
-    if not first.rows or names != stripped(head.rows[first.top]):
+def _read_long(head: Grid, text: str, separator: str, convert: bool) -> dict[str, Any] | None:
+    """Find the header in the first lines of a long file, and leave the lines below it to Arrow."""
+    lines = text.split("\n", _LONG_LINES)
+    if len(lines) <= _LONG_LINES or "\r" in text:
         return None
-    below = text.split("\n", head.number(first.top + 1) - head.skipped - 1)[-1]
-    columns = distinct_cells(below, separator, names)
-    if columns is None:
+    _fill(head, "\n".join(lines[:-1]), separator, convert)
+    top = body_of(head, tidy=convert).top
+    header = stripped(head.rows[top]) if convert else head.rows[top]
+    below = "\n".join(lines[head.number(top + 1) - head.skipped - 1 :])
+    if (texts := text_columns(below, separator, len(header))) is None:
         return None
-    distinct = {name: cells for name, (cells, _) in zip(names, columns, strict=True)}
-    typed = converted(head, Body(distinct, first.top, range(len(below))), separator)
+    check_size(Path(head.source), 0, len(header) * len(texts[0]))
+    if not convert:
+        return dict(zip(map(unguard, header), texts, strict=True)) if all(header) else None
+    if (columns := tidied(texts, header)) is None:
+        return None
+    distinct = {name: one.cells for name, one in columns.items() if isinstance(one, Repeats)}
+    typed = converted(head, Body(distinct, top, range(len(texts[0]))), separator)
     return {
-        name: Repeats(values, codes)
-        for (name, values), (_, codes) in zip(typed.items(), columns, strict=True)
+        unguard(name): Repeats(typed[unguard(name)], one.codes) if name in distinct else one
+        for name, one in columns.items()
     }
 
 
@@ -90,8 +91,13 @@ def _values(cells: list[str], pointed: list[str] | None) -> list[Any]:
         return values
     # A guard is removed last, since it marks a cell such as '-5 as text.
     if pointed or "'" in joined:
-        return [unguard(cell) or None for cell in cells]
+        return as_text(cells)
     return values
+
+
+def as_text(cells: list[str]) -> list[Any]:
+    """Give cells without their guards, and with None for blanks."""
+    return [unguard(cell) or None for cell in cells]
 
 
 def _opened(file: Path, tidy: bool) -> tuple[Grid, str, str]:

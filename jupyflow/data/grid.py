@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from itertools import compress
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from jupyflow.data.column import Indices, objects
 from jupyflow.data.errors import InputError, counted
 from jupyflow.data.header import (
     Cells,
@@ -60,17 +59,6 @@ class Body:
     columns: dict[str, list[Any]]
     top: int  # the header's row
     rows: Sequence[int]
-
-
-class Repeats(NamedTuple):
-    """A long column, as its distinct cells and which of them each row has."""
-
-    cells: list[Any]
-    codes: Indices
-
-    def tolist(self) -> list[Any]:
-        distinct = len(self.cells) == len(self.codes)
-        return self.cells if distinct else objects(self.cells)[self.codes].tolist()
 
 
 def body_of(grid: Grid, tidy: bool) -> Body:

@@ -83,16 +83,18 @@ def respelt(columns: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
 
 
 def is_filled(row: Cells) -> bool:
-    return _count(stripped(row)) > 0
+    for cell in row:  # noqa: SIM110, as `any` takes three times as long
+        if not isinstance(cell, str) or cell.strip():
+            return True
+    return False
 
 
 def _count(row: Cells) -> int:
     return len(row) - row.count("")
 
 
-def _sample(rows: Sequence[Cells], start: int, size: int) -> dict[int, Cells]:
-    tidied = ((i, stripped(rows[i])) for i in range(start, len(rows)))
-    return dict(islice((pair for pair in tidied if _count(pair[1])), size))
+def _filled(rows: Sequence[Cells], start: int, most: int = _SAMPLE) -> list[int]:
+    return list(islice((i for i in range(start, len(rows)) if is_filled(rows[i])), most))
 
 
 def find_header(rows: Sequence[Cells], first: int) -> int:
@@ -103,8 +105,11 @@ def find_header(rows: Sequence[Cells], first: int) -> int:
     >>> find_header([["well", ""], ["A01", "5"], ["A02", "6"]], 0)
     0
     """
-    sample = _sample(rows, first, _SAMPLE)
-    places, filled = list(sample), list(sample.values())
+    start = stripped(rows[first])
+    if _count(start) == max(map(len, rows)) and not _is_title(start, start, True):
+        return first
+    places = _filled(rows, first)
+    filled = [stripped(rows[i]) for i in places]
     counts = list(map(_count, filled))
     for n in range(1, len(filled) - 1):
         if counts[n - 1] == max(counts) and not _is_title(filled[n - 1], filled[n - 1], True):
@@ -143,7 +148,7 @@ def _is_like(row: Cells, below: Cells) -> bool:
 
 def is_headless(rows: Sequence[Cells], top: int) -> bool:
     """Tell whether the row that should be the header plainly holds values."""
-    header, *below = _sample(rows, top, 2).values()
+    header, *below = (stripped(rows[i]) for i in _filled(rows, top, 2))
     kinds = {_kind(cell) for cell in header if cell != ""}
     if kinds == {"number"}:
         return bool(header[0] != "")
@@ -152,11 +157,10 @@ def is_headless(rows: Sequence[Cells], top: int) -> bool:
 
 def second_header(rows: Sequence[Cells], top: int) -> int | None:
     """Find a row of text over a column of numbers that could be units, or the true header."""
-    sample = _sample(rows, top + 1, _SAMPLE)
-    places = list(sample)
-    suspects = [i for i in places[:1] if sample[i][0] == "" and stripped(rows[top])[0] != ""]
-    suspects += [i for i in places[:1] if all(_UNIT.fullmatch(str(cell)) for cell in sample[i])]
+    places = _filled(rows, top + 1)
+    suspects = [i for i in places[:1] if _is_like_units(stripped(rows[i]), stripped(rows[top]))]
     suspects += [i for before, i in pairwise([top, *places]) if i > before + 1][:1]
+    sample = {i: stripped(rows[i]) for i in places} if suspects else {}
     for i in suspects:
         kinds = [_kind(cell) if cell != "" else "" for cell in sample[i]]
         if set(kinds) - {"", "text"}:
@@ -167,6 +171,10 @@ def second_header(rows: Sequence[Cells], top: int) -> int | None:
             if kind and set(below) == {"number"} and len(below) > 1 and "number" not in above:
                 return i
     return None
+
+
+def _is_like_units(row: Cells, header: Cells) -> bool:
+    return bool(row[0] == "" != header[0]) or all(_UNIT.fullmatch(str(cell)) for cell in row)
 
 
 def _kinds(rows: Sequence[Cells], column: int) -> list[str]:

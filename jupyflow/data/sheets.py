@@ -8,10 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from jupyflow.data.columnwise import Repeats, SheetColumn, listed
 from jupyflow.data.errors import InputError, NoFilesError, blaming, listing, suggestion
-from jupyflow.data.grid import Body, Grid, Repeats, body_of, check_size
+from jupyflow.data.grid import Body, Grid, body_of, check_size
+from jupyflow.data.spreading import exact_array, exact_series
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
 _EXCEL = (".xlsx", ".xlsm")
@@ -55,10 +58,12 @@ def read_sheet(
     >>> read_sheet(path)
     {'well': ['A01', 'A02'], 'dose': [0.5, None]}
     """
-    columns = _columns(path, sheet, convert).items()
-    return {
-        name: cells.tolist() if isinstance(cells, Repeats) else cells for name, cells in columns
-    }
+    from jupyflow.data.delimited import as_text
+
+    columns = {name: listed(cells) for name, cells in read_columns(path, sheet, convert).items()}
+    if convert or Path(path).suffix.lower() not in _TEXT:
+        return columns
+    return {name: as_text(cells) for name, cells in columns.items()}
 
 
 def read_frame(
@@ -74,6 +79,7 @@ def read_frame(
         As for `read_sheet`.
     mend
         Gives the values for some cells of a column, among which each of its cells occurs.
+        It may be left out for a column of numbers.
 
     Examples
     --------
@@ -84,18 +90,22 @@ def read_frame(
     0  A01   0.5
     """
 
-    def column(cells: list[Any] | Repeats) -> Any:
-        if not isinstance(cells, Repeats):
-            return mend(cells)
-        return pd.Series(mend(cells.cells)).take(cells.codes).reset_index(drop=True)
+    def column(cells: SheetColumn) -> Any:
+        if isinstance(cells, Repeats):
+            return exact_series(mend(cells.cells)).array.take(cells.codes)
+        if not isinstance(cells, list):
+            return np.require(cells.to_numpy(), requirements="W")
+        cells = mend(cells)
+        return exact_array(cells, set(map(type, cells)))
 
-    columns = _columns(path, sheet, convert=True).items()
+    columns = read_columns(path, sheet, convert=True).items()
     return pd.DataFrame({name: column(cells) for name, cells in columns}, copy=False)
 
 
-def _columns(
+def read_columns(
     path: str | os.PathLike[str], sheet: str | None, convert: bool
-) -> Mapping[str, list[Any] | Repeats]:
+) -> Mapping[str, SheetColumn]:
+    """Give the columns as the format's reader has them, which need not be lists if long."""
     # Imported here, since most workflows start from files and start-up time counts.
     from jupyflow.data import delimited, parquet, workbook
 
@@ -131,7 +141,7 @@ def read_pages(path: str | os.PathLike[str], sheets: str | Sequence[str] | None)
             return [Page(title, grid, workbook.converted) for title, grid in grids.items()]
         if file.suffix.lower() in _PARQUET:
             columns = parquet.read_parquet(file)
-            lines = [list(columns), *zip(*columns.values(), strict=True)]
+            lines = [list(columns), *zip(*map(listed, columns.values()), strict=True)]
             rows = [["" if cell is None else cell for cell in line] for line in lines]
             return [Page(file.stem, Grid(str(file), rows, "row"), workbook.converted)]
         grid, separator = delimited.delimited_grid(file)

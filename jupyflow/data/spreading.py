@@ -1,7 +1,7 @@
 """A table's values as columns: records spread, frames stacked, and no number changed."""
 
 import datetime
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from types import NoneType
@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from jupyflow.data.column import Indices, objects
 from jupyflow.data.kinds import distinct_names, fields_of, is_record, unwrapped
@@ -28,7 +29,7 @@ class Spread:
     rows: Indices | None = None
 
 
-def spread(values: Sequence[Any]) -> Spread:
+def spread(values: Iterable[Any]) -> Spread:
     """Read each value once, and lay them out as columns."""
     items = list(values)
     kinds = set(map(type, items))
@@ -82,16 +83,20 @@ def exact_series(items: list[Any]) -> "pd.Series[Any]":
     if any(hasattr(kind, "ndim") and not issubclass(kind, np.generic) for kind in kinds):
         items = list(map(unwrapped, items))
         kinds = set(map(type, items))
-    dtype = _number_type(items, kinds)
-    if dtype is not None:
-        return pd.Series(np.array(items, dtype), copy=False)
-    column = pd.Series(objects(items), dtype=object, copy=False)
+    array = exact_array(items, kinds)
+    column = pd.Series(array, dtype=array.dtype, copy=False)
     if all(issubclass(kind, (str, NoneType, *_TIMES)) for kind in kinds):
         try:
             return column.infer_objects()
         except UnicodeError:  # pandas' text type cannot hold an undecodable file name
             return column
     return column
+
+
+def exact_array(items: list[Any], kinds: set[type]) -> NDArray[Any]:
+    """Give items of some types as numbers, if none changes by it, or else as objects."""
+    dtype = _number_type(items, kinds)
+    return objects(items) if dtype is None else np.array(items, dtype)
 
 
 def _number_type(items: list[Any], kinds: set[type]) -> np.dtype[Any] | None:

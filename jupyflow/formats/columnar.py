@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 
 from jupyflow.data.column import objects
-from jupyflow.data.errors import InputError
+from jupyflow.data.parquet import AS_JSON, arrow_table, json_columns
 from jupyflow.formats.cells import sheet_cells
 from jupyflow.formats.misfits import Misfit
 
-_NOTE, _AS_JSON = b"jupyflow", b"jupyflow.json_columns"
+_NOTE = b"jupyflow"
 
 
 def write_parquet(path: Path, columns: "Mapping[str, pd.Series[Any]]", note: str = "") -> None:
@@ -31,7 +31,7 @@ def write_parquet(path: Path, columns: "Mapping[str, pd.Series[Any]]", note: str
             stored[name] = pd.Series(objects(cells), dtype=object)
     try:
         table = pa.Table.from_pandas(pd.DataFrame(stored, copy=False), preserve_index=False)
-        notes = {**table.schema.metadata, _NOTE: note, _AS_JSON: json.dumps(as_json)}
+        notes = {**table.schema.metadata, _NOTE: note, AS_JSON: json.dumps(as_json)}
         with path.open("wb") as file:
             pq.write_table(table.replace_schema_metadata(notes), file)
     except (pa.ArrowException, TypeError, UnicodeError) as error:
@@ -43,32 +43,22 @@ def _has_odd_categories(column: "pd.Series[Any]") -> bool:
 
 
 def _is_uniform(cells: list[Any]) -> bool:
-    present = [cell for cell in cells if cell is not None]
-    kinds = set(map(type, present))
-    zoned = {getattr(cell, "tzinfo", None) is None for cell in present}
-    return (
-        len(kinds) <= 1 and len(zoned) <= 1 and (kinds != {int} or max(map(abs, present)) < 2**63)
-    )
+    kinds = set(map(type, cells)) - {type(None)}
+    present = filter(None, cells)
+    if kinds == {int}:
+        return max(map(abs, present), default=0) < 2**63
+    if len(kinds) == 1 and hasattr(next(iter(kinds)), "tzinfo"):
+        return len({cell.tzinfo is None for cell in present}) == 1
+    return len(kinds) <= 1
 
 
 def read_parquet(path: Path) -> "tuple[dict[str, pd.Series[Any]], str]":
     """Give the columns, and the note that `write_parquet` left."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        with path.open("rb") as file:
-            table = pq.ParquetFile(file).read()
-        frame = table.to_pandas(integer_object_nulls=True)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is damaged, or is not a Parquet file ({error}).") from error
-    notes = table.schema.metadata or {}
+    table = arrow_table(path, limited=False)
+    frame = table.to_pandas(integer_object_nulls=True)
     if frame.index.names != [None]:
         frame = frame.reset_index()
     columns = {str(name): column for name, column in frame.items()}
-    for name in json.loads(notes.get(_AS_JSON, "[]")):
-        if name in columns:
-            texts = table[name].to_pylist()
-            cells = [None if text is None else json.loads(text) for text in texts]
-            columns[name] = pd.Series(objects(cells), dtype=object)
-    return columns, notes.get(_NOTE, b"").decode()
+    for name, cells in json_columns(table).items():
+        columns[name] = pd.Series(objects(cells), dtype=object)
+    return columns, (table.schema.metadata or {}).get(_NOTE, b"").decode()

@@ -1,7 +1,7 @@
 """A table as one sheet: its annotations, with `#` before the keys, and then its values."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 
 from jupyflow.data.annotations import Annotations, bare
 from jupyflow.data.column import Column, Indices, objects
+from jupyflow.data.columnwise import Repeats, listed
 from jupyflow.data.errors import InputError
 from jupyflow.data.kinds import described, distinct_names, fields_of, figure_of, is_group, is_record
 from jupyflow.data.sheets import read_sheet
@@ -25,13 +26,14 @@ from jupyflow.formats.workbooks import workbook_note
 
 VERSION = 1
 _PREFIX = "value."
+_CELLS = frozenset({int, float, str, bool, type(None), np.float64, np.float32, np.int64})
 
 
 def save_sheet(path: Path, annotations: Annotations, values: Sequence[Any]) -> None:
     """Write the lines that `to_frame` gives."""
     rows = None
     try:
-        laid = spread(Lazy(partial(_checked, values), range(len(values))))
+        laid = spread(_checked(values))
         rows = laid.rows
         lines = annotations if rows is None else annotations.take(rows)
         columns = {lines.shown(name): _exact(lines.columns[name]) for name in lines.names}
@@ -52,15 +54,16 @@ def save_sheet(path: Path, annotations: Annotations, values: Sequence[Any]) -> N
         ) from None
 
 
-def _checked(values: Sequence[Any], row: int) -> Any:
+def _checked(values: Sequence[Any]) -> Iterator[Any]:
     """Refuse a table of images at its first row, rather than after loading all of them."""
-    value = values[row]
-    if not isinstance(value, int | float | str | pd.DataFrame):
-        fields = fields_of(value) if is_record(type(value)) else {"value": value}
-        for name, field in fields.items():
-            if type(field) not in (int, float, str) and _is_large(field):
-                raise Misfit(f"a cell cannot hold {described(field)}, as {name!r} is", row)
-    return value
+    for row, value in enumerate(values):
+        kind = type(value)
+        plain = kind in _CELLS or (kind is dict and _CELLS.issuperset(map(type, value.values())))
+        if not plain and not isinstance(value, pd.DataFrame):
+            for name, field in (fields_of(value) if is_record(kind) else {"value": value}).items():
+                if _is_large(field):
+                    raise Misfit(f"a cell cannot hold {described(field)}, as {name!r} is", row)
+        yield value
 
 
 def _is_large(value: Any) -> bool:
@@ -69,7 +72,9 @@ def _is_large(value: Any) -> bool:
 
 def _exact(column: Column) -> "pd.Series[Any]":
     """Give annotations with their own types: a blank does not turn integers into floats."""
-    if column.levels.numeric and column.codes.min(initial=0) >= 0:
+    levels = column.levels.values
+    whole = column.levels.numeric and column.codes.min(initial=0) >= 0
+    if whole or levels.dtype == float or pd.api.types.infer_dtype(levels) == "string":
         return column.to_series()
     return pd.Series(objects(column.tolist()), dtype=object)
 
@@ -104,9 +109,13 @@ def load_sheet(path: Path) -> tuple[Annotations, Sequence[Any]]:
     headers = sorted(columns, key=lambda header: not header.startswith("#"))
     keys = tuple(bare(header) for header in headers if header.startswith("#"))
     start = max(len(keys), _usual_start(headers) if start is None else start)
-    length = max(map(len, columns.values()), default=0)
+    length = max(
+        (len(c.codes if isinstance(c, Repeats) else c) for c in columns.values()), default=0
+    )
     try:
-        lines = Annotations(length, {bare(h): Column.of(columns[h]) for h in headers[:start]}, keys)
+        lines = Annotations(
+            length, {bare(h): _annotation(columns[h]) for h in headers[:start]}, keys
+        )
     except TypeError as error:
         raise InputError(f"{path} is not a saved table: {error}.") from None
     fields = {_field(h, headers, lines.names): _series(columns[h]) for h in headers[start:]}
@@ -144,9 +153,21 @@ def _with_infinities(cells: list[Any]) -> list[Any]:
     return cells
 
 
+def _annotation(cells: Any) -> Column:
+    if isinstance(cells, Repeats):
+        return Column.of(cells.cells).take(cells.codes)
+    if isinstance(cells, list | pd.Series):
+        return Column.of(cells)
+    return Column.of(listed(cells) if cells.null_count else cells.to_numpy())
+
+
 def _series(cells: Any) -> "pd.Series[Any]":
     if isinstance(cells, pd.Series):
         return cells
+    if isinstance(cells, Repeats):
+        return _series(cells.cells).take(cells.codes).reset_index(drop=True)
+    if not isinstance(cells, list):
+        return pd.Series(cells.to_numpy())
     blank = cells.count(None) == len(cells) > 0
     return pd.Series(np.full(len(cells), np.nan)) if blank else exact_series(cells)
 

@@ -5,16 +5,19 @@ import datetime
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jupyflow.data import columnwise, delimited, grid
-from jupyflow.data.columnwise import typed_column
+from jupyflow.data import delimited, grid
+from jupyflow.data.annotations import Annotations
+from jupyflow.data.columnwise import plain_numbers, typed_column
 from jupyflow.data.errors import InputError, NoFilesError
 from jupyflow.data.guarding import guard, unguard
-from jupyflow.data.sheets import is_sheet, read_frame, read_sheet
+from jupyflow.data.sheets import is_sheet, read_columns, read_frame, read_sheet
 from jupyflow.data.spelling import typed
+from jupyflow.formats.results import save_table
 
 seeded = settings(derandomize=True, deadline=None)
 CLEAN = "#well,dose,site\nA01,0.5,01\nA02,-2,02\nB01,,03\n"
@@ -145,7 +148,6 @@ def test_a_long_file_reads_as_it_would_line_by_line(read, monkeypatch, variant, 
 
 def test_a_frame_of_a_long_file_holds_what_its_columns_do(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "_LONG_LINES", 20)
-    monkeypatch.setattr(columnwise, "_FEW", 5)
     lines = [f"W{n % 7},{n / 4},{n},{n or ''},{n % 30},0{n}" for n in range(40)]
     (path := tmp_path / "long.csv").write_text("\n".join(["a,b,c,d,e,f", *lines]))
     columns = read_sheet(path)
@@ -213,6 +215,11 @@ def test_parquet_keeps_its_types_and_a_named_index(tmp_path):
     assert read_sheet(path) == {"n": [0, 1], "a": ["1", None]}
 
 
+def test_a_saved_column_of_mixed_types_is_read_as_its_cells_and_not_as_json(tmp_path):
+    save_table(path := tmp_path / "t.parquet", Annotations(3, {}, ()), [1, "a", None])
+    assert read_sheet(path) == {"value": [1, "a", None]}
+
+
 def test_real_plate_maps_are_read(shared_data):
     jump = read_sheet(shared_data / "formats" / "JUMP-Target-1_compound_platemap.tsv")
     assert (len(jump["well_position"]), jump["broad_sample"].count(None)) == (384, 64)
@@ -246,10 +253,40 @@ def test_unconverted_cells_come_back_as_they_were_written(tmp_path_factory, widt
     st.lists(
         st.floats().map(repr)
         | st.integers().map(str)
-        | st.text("-01.e\n", max_size=5)
-        | st.from_regex(r"-?[019]{1,17}(\.[019]{1,17})?(e-[019]{2})?", fullmatch=True),
+        | st.text("-+01.eE\n", max_size=5)
+        | st.from_regex(r"-?[019]{1,17}(\.[019]{1,17})?([eE][-+][019]{1,3})?", fullmatch=True),
         max_size=3,
     )
 )
 def test_the_short_cut_for_numbers_gives_what_typed_gives(texts):
+    numbers = plain_numbers(pa.chunked_array([texts], pa.string()))
+    assert numbers is None or repr(numbers.to_pylist()) == repr(typed(texts))
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        *("", "1.5", "1.50", "15e-01", "01", "-0", "-0.0", "1E3", "NA", "1\n2", "\udc80", "1e-400"),
+        *("0.30000000000000004", "0.10000000000000001", "0.1000000000000000001", "9" * 16, "7"),
+    ],
+)
+def test_one_odd_cell_decides_a_long_column(last):
+    texts = [*(str(n / 4) for n in range(600)), last]
     assert repr(typed_column(texts)) == repr(typed(texts))
+
+
+@pytest.mark.parametrize("lines", [2, 600])
+def test_a_frame_keeps_long_integers_beside_blanks_and_may_be_changed(tmp_path, lines):
+    (path := tmp_path / "a.csv").write_text(
+        "n,code\n" + "".join(f"{n},{2**60 + 1 if n else ''}\n" for n in range(lines))
+    )
+    frame = read_frame(path)
+    frame.loc[0, "n"] = 7
+    assert frame["code"].tolist()[:2] == [None, 2**60 + 1]
+
+
+def test_a_long_file_with_the_row_numbers_of_pandas_is_left_to_arrow(tmp_path):
+    frame = pd.DataFrame({"well": ["A1", "01"] * 300, "value": [n / 7 for n in range(600)]})
+    frame.to_csv(path := tmp_path / "a.csv")
+    assert list not in map(type, read_columns(path, None, convert=True).values())
+    pd.testing.assert_frame_equal(read_frame(path), frame, check_exact=True)

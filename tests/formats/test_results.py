@@ -77,6 +77,17 @@ def test_stacked_frames_come_back_as_their_rows(tmp_path, name):
         pd.testing.assert_frame_equal(found, frame)
 
 
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_long_table_comes_back_as_typed(tmp_path, name):
+    rows = np.arange(600)
+    saved = AWKWARD.take(rows % 3).adding({"n": Column.numbered(rows)}, ["n"])
+    values = [{"a": n / 7, "b": -n, "id": str(n), "c": n / 9 or np.nan} for n in rows.tolist()]
+    saved = saved.adding({"gap": Column.of([None, *range(599)])})
+    annotations, loaded = again(tmp_path / name, saved, values)
+    assert spelt(annotations) == spelt(saved)
+    assert repr(list(loaded)) == repr(values)
+
+
 @every_form
 def test_tables_with_no_rows_or_no_keys_come_back(tmp_path, name):
     annotations, loaded = again(tmp_path / name, wells(0), [])
