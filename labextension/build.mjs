@@ -19,7 +19,7 @@ function hashOf(folder) {
 
 async function surface() {
   const { metafile } = await build({
-    entryPoints: { surface: "src/surface/index.tsx" },
+    entryPoints: { surface: "src/surface/index.tsx", easel: "src/surface/easel.ts" },
     outdir: STATIC,
     bundle: true,
     minify: true,

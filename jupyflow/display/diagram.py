@@ -61,7 +61,7 @@ def diagram(graph: Graph, path: Sequence[str]) -> Json:
                 "spare": _spare(node, inputs),
                 "settings": _settings(graph, node),
                 "nested": node.inner is not None,
-                "bypassed": node.options.bypass,
+                "bypassed": node.is_bypassed,
                 "problem": _problem(graph, node),
             }
         )

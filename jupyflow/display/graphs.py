@@ -31,7 +31,7 @@ def _parameters(graph: Graph, node: Node) -> str:
         if node.verb == "call" or (name, text.strip("'")) not in _UNSAID:
             parts.append(f"{name}={text}")
     missing = bool(node.ports and getattr(node.ports.func, "problem", None))
-    return ", ".join(parts + ["(bypassed)"] * node.options.bypass + ["(missing)"] * missing)
+    return ", ".join(parts + ["(bypassed)"] * node.is_bypassed + ["(missing)"] * missing)
 
 
 def spelt(graph: Graph, value: Any) -> str:

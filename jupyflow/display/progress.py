@@ -13,6 +13,7 @@ from html import escape
 from typing import Any, Protocol, TextIO
 
 from jupyflow.display.style import ACCENT
+from jupyflow.display.summaries import duration
 
 _PATIENCE = 1.0  # seconds of work before a bar that nobody asked for appears
 _REDRAW = 0.2  # seconds
@@ -35,26 +36,14 @@ class _Status:
 
     @property
     def text(self) -> str:
-        parts = [f"{self.done:,} of {self.total:,} steps in {duration(self.elapsed)}"]
+        parts = [f"{self.done:,} of {self.total:,} steps in {duration(round(self.elapsed))}"]
         if self.left is not None:
-            parts.append(f"{duration(max(1, self.left))} left")
+            parts.append(f"{duration(round(min(max(1, self.left), 1e9)))} left")
         return ", ".join(parts)
 
     @property
     def whole_text(self) -> str:
         return self.text + (f", {self.failed:,} failed" if self.failed else "")
-
-
-def duration(seconds: float) -> str:
-    """Give a time in its two largest units.
-
-    >>> duration(4.2), duration(125), duration(7300)
-    ('4 s', '2 min 05 s', '2 h 01 min')
-    """
-    minutes, rest = divmod(round(min(seconds, 1e9)), 60)
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60:02} min"
-    return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
 
 
 class _Surface(Protocol):

@@ -63,6 +63,24 @@ def one_line(text: str, width: int = WIDTH) -> str:
     return text if text.isprintable() else _CONTROL.sub(lambda c: repr(c[0])[1:-1], text)
 
 
+def duration(seconds: float) -> str:
+    """Give a time in its largest units. Whole seconds stay whole.
+
+    >>> duration(0.02), duration(4.21), duration(4), duration(125), duration(7300)
+    ('20 ms', '4.2 s', '4 s', '2 min 05 s', '2 h 01 min')
+    """
+    if seconds < 10 and not isinstance(seconds, int):
+        return f"{seconds:.1f} s" if seconds >= 1 else f"{max(1, round(seconds * 1000))} ms"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60:02} min"
+    return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+
+
+def rate(per_second: float) -> str:
+    return f"{per_second:,.0f}/s" if per_second >= 10 else f"{per_second:.2g}/s"
+
+
 def summary(value: Any) -> str:
     """Describe a value on one short line.
 

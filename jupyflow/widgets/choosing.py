@@ -8,6 +8,7 @@ from pathlib import Path
 import ipywidgets as w
 
 from jupyflow.data.spelling import natural_key
+from jupyflow.widgets.addresses import addressed, mark
 from jupyflow.widgets.panel import Box, Text, button, offer
 
 _READ, _LISTED = 20_000, 300  # entries of a folder
@@ -27,9 +28,13 @@ class Chooser(Box):
         super().__init__()
         self._pick, self.folder = pick, start
         self._place = Text(classes="jf-muted jf-grow")
-        self.entries = self.listen(w.Select(rows=7, _dom_classes=["jf-entries"]), self._click)
+        self.entries = self.listen(
+            w.Select(rows=7, _dom_classes=["jf-entries", mark("entries")]), self._click
+        )
         up = button(lambda: self.enter(self.folder.parent), "Go up a folder", "level-up")
-        here = button(lambda: pick(self.folder), "Pick this folder", text="This folder")
+        here = button(
+            lambda: pick(self.folder), "Pick this folder", text="This folder", classes=mark("here")
+        )
         self.children = (Box([up, self._place, here], "jf-line"), self.entries)
         wanted = Path(os.path.abspath(start / os.path.expanduser(typed)))
         self.enter(next((path for path in (wanted, *wanted.parents) if os.path.isdir(path)), start))
@@ -41,6 +46,7 @@ class Chooser(Box):
             self._place.say(f"{folder.name} cannot be opened: {error.strerror}.", problem=True)
             return
         self.folder = folder
+        addressed(self, folder=str(folder))
         more = f" (the first {_LISTED})" if len(entries) > _LISTED else ""
         self._place.say(f"{folder.name or folder}{more}")
         with self.quietly():

@@ -11,9 +11,10 @@ from jupyflow.display.summaries import one_line, summary
 from jupyflow.graph.arguments import Deferred
 from jupyflow.graph.equality import same_value
 from jupyflow.graph.ports import name_of
+from jupyflow.widgets.addresses import Address, mark, work
 from jupyflow.widgets.choosing import Chooser
 from jupyflow.widgets.kinds import ANYTHING, label_of
-from jupyflow.widgets.panel import Box, button, offer, sendable, showing
+from jupyflow.widgets.panel import Box, Text, button, offer, sendable, showing
 from jupyflow.widgets.settings import UNSET, Setting
 
 # A control hands on the way to its value, so that a text it cannot read is refused like any other.
@@ -28,6 +29,9 @@ class Control(Box):
     def suggest(self, values: Sequence[Any]) -> None:
         """Offer values to pick, such as the names of annotations."""
 
+    def enter(self, address: Address, value: Any) -> None:
+        work(self, address["control"], value)
+
 
 def control_for(setting: Setting, give: Give, folder: Callable[[], Path]) -> Control:
     if setting.kind.is_switch:
@@ -40,7 +44,7 @@ def control_for(setting: Setting, give: Give, folder: Callable[[], Path]) -> Con
 class Switch(Control):
     def __init__(self, setting: Setting, give: Give) -> None:
         self._default = setting.default
-        self.box = w.Checkbox(indent=False, tooltip=setting.name)
+        self.box = w.Checkbox(indent=False, tooltip=setting.name, _dom_classes=[mark("switch")])
         super().__init__([self.box], "jf-line jf-switch")
         self.listen(self.box, lambda on: give(lambda: on))
 
@@ -55,10 +59,17 @@ class Menu(Control):
 
     def __init__(self, setting: Setting, give: Give, folder: Callable[[], Path]) -> None:
         self._setting, self._give = setting, give
-        self.menu, self.line = w.Dropdown(), Line(replace(setting, default=UNSET), give, folder)
+        self.menu = w.Dropdown(_dom_classes=[mark("menu")])
+        self.line = Line(replace(setting, default=UNSET), give, folder)
         super().__init__([self.menu, self.line])
         self._choices = [None] * setting.kind.optional + list(setting.kind.choices)
         self.listen(self.menu, self._choose)
+
+    def enter(self, address: Address, value: Any) -> None:
+        if address["control"] == "menu":
+            super().enter(address, value)
+        else:
+            self.line.enter(address, value)
 
     def _choose(self, place: int) -> None:
         if place == len(self._choices):
@@ -81,6 +92,18 @@ class Menu(Control):
         showing(self.line, not listed)
 
 
+class Slider(Text):
+    """The browser's own slider, since that of ipywidgets tells nobody else what it is set to."""
+
+    def __init__(self, low: float, high: float, step: float) -> None:
+        super().__init__(classes=f"jf-slider {mark('slider')}")
+        self._range = f'min="{low:.12g}" max="{high:.12g}" step="{step:.12g}"'
+        self.show(low)
+
+    def show(self, number: float) -> None:
+        self.write(f'<input type="range" {self._range} value="{number:.12g}">')
+
+
 class Line(Control):
     """A text that counts on Enter or on leaving it. An empty one means the default."""
 
@@ -89,11 +112,11 @@ class Line(Control):
         self._setting, self._give, self._folder = setting, give, folder
         self._kind = kind = setting.kind
         self.text = self.listen(
-            w.Text(continuous_update=False, _dom_classes=["jf-grow"]), self._type
+            w.Text(continuous_update=False, _dom_classes=["jf-grow", mark("text")]), self._type
         )
         self._line, self._below = Box([self.text], "jf-line"), Box()
         self.children = (self._line, self._below)
-        self.slider: Any = None
+        self.slider: Slider | None = None
         self.picker: Any = None
         low, high = kind.bound("ge", "gt"), kind.bound("le", "lt")
         if kind.number and not kind.several and low is not None and high is not None:
@@ -108,15 +131,13 @@ class Line(Control):
         step = kind.bound("multiple_of") or (1 if whole else (high - low) / 100)
         low, high = low + step * (kind.bound("gt") == low), high - step * (kind.bound("lt") == high)
         if low < high < float("inf") and low > -float("inf"):
-            make = w.IntSlider if whole else w.FloatSlider
-            self.slider = make(
-                low, min=low, max=high, step=step, readout=False, continuous_update=False
-            )
-            self.slider.add_class("jf-slider")
-            self.listen(
-                self.slider, lambda n: self._give(lambda: n if whole else float(f"{n:.12g}"))
-            )
+            self.slider = Slider(low, high, step)
             self._line.children = (self.slider, self.text)
+
+    def enter(self, address: Address, value: Any) -> None:
+        if "folder" in address:
+            self._below.hold(Chooser(Path(address["folder"]), "", self._take_path))
+        work(self, "text" if address["control"] == "slider" else address["control"], value)
 
     def _type(self, text: str) -> None:
         self._give(lambda: self.read(text))
@@ -141,7 +162,7 @@ class Line(Control):
             self.text.placeholder = sendable(self._hint(default if text is not None else value))
             number = default if unset else value
             if self.slider is not None and type(number) in (int, float) and number == number:
-                self.slider.value = min(max(number, self.slider.min), self.slider.max)
+                self.slider.show(number)
 
     def _hint(self, value: Any) -> str:
         if value is UNSET:
@@ -156,7 +177,7 @@ class Line(Control):
 
     def suggest(self, values: Sequence[Any]) -> None:
         if self.picker is None:
-            self.picker = w.Dropdown(tooltip="Pick", _dom_classes=["jf-pick"])
+            self.picker = w.Dropdown(tooltip="Pick", _dom_classes=["jf-pick", mark("pick")])
             self._line.children += (self.listen(self.picker, self._pick),)
         texts = [self._kind.spelt(value) for value in values[:_SUGGESTED]]
         with self.quietly():

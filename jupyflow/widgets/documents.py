@@ -28,5 +28,8 @@ def show(name: str, text: str, imported: str = "") -> None:
         return
     _shown.append(editor := Editor(flow, keeper=FileKeeper(flow, path)))
     if imported:
-        editor.surface.perform([{"type": "load", "path": imported}])
+        try:
+            editor.surface.perform([{"type": "load", "path": imported}])
+        except (JupyflowError, OSError) as error:
+            print(error)
     display(editor)

@@ -66,6 +66,13 @@ class Drawer(w.Tab):  # type: ignore[misc]
         inspector: Inspector = self._panel("Results")
         return inspector
 
+    def pairing(self) -> Pairing:
+        """Turn to the input manager, and give it once it shows the selected node."""
+        self.turn_to("Inputs")
+        self.wait()
+        pairing: Pairing = self._panels["Inputs"]
+        return pairing
+
     def turn_to(self, tab: str) -> None:
         self.selected_index = TABS.index(tab)
 

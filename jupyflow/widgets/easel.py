@@ -1,51 +1,45 @@
 """A canvas that any thread can paint, a whole frame at a time."""
 
-import contextlib
 import io
-import threading
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
-from ipycanvas import Canvas
-from ipycanvas.canvas import COMMANDS, _CanvasManager
+import numpy as np
+import traitlets as t
 from numpy.typing import NDArray
 from PIL import Image
 
+from jupyflow.widgets.scripted import Scripted
 
-class Easel(Canvas):  # type: ignore[misc]
-    """A canvas with a channel of its own to the page.
 
-    All ordinary canvases share one, which `hold_canvas` switches for every thread at once.
+class Easel(Scripted):
+    """Its frame, and the events that `on_msg` hears, are described in labextension's easel.ts.
+
+    The last frame is state, so a page that is reloaded gets it without asking.
     """
 
-    def __init__(self, height: int, width: int, classes: str) -> None:
-        self._painting = threading.RLock()
-        super().__init__(
-            width=width,
-            height=height,
-            _canvas_manager=_CanvasManager(caching=True),
-            _dom_classes=classes.split(),
-        )
+    frame = t.Dict().tag(sync=True)
 
-    @contextlib.contextmanager
-    def frame(self) -> Iterator[None]:
-        """Send what is painted within as one message, in place of all that was there."""
-        with self._painting:
-            self._canvas_manager._current_canvas = None  # a page that was reloaded has forgotten
-            self.clear()
-            try:
-                yield
-            finally:
-                self.flush()
+    def __init__(self, height: int, width: int, kind: str) -> None:
+        self.height, self.width, self._kind = height, width, kind
+        super().__init__("easel", "jf-easel", frame=self._frame())
 
-    def put_pixels(self, pixels: NDArray[Any], y: int, x: int) -> None:
-        """Do what `put_image_data` does, but never as JPEG, and with less time spent on packing."""
+    def _frame(self, **parts: Any) -> dict[str, Any]:
+        return {"kind": self._kind, "height": self.height, "width": self.width, **parts}
+
+    def paint_pixels(self, pixels: NDArray[Any], y: int, x: int) -> None:
         packed = io.BytesIO()
         Image.fromarray(pixels).save(packed, "png", compress_level=1)
-        command = COMMANDS["putImageData"]
-        self._canvas_manager.send_draw_command(self, command, [x, y], [packed.getvalue()])
+        self.frame = self._frame(image={"png": packed.getvalue(), "x": x, "y": y})
 
-    def close(self) -> None:
-        if self.comm is not None:
-            super().close()
-            self._canvas_manager.close()
+    def paint_shapes(self, shapes: Sequence[tuple[str, NDArray[Any]]], filled: bool) -> None:
+        """Paint lines or polygons. Those of a colour are an array: by shape, point, and x or y."""
+        packed = [
+            {"colour": colour, "length": points.shape[1], "points": _whole(points).tobytes()}
+            for colour, points in shapes
+        ]
+        self.frame = self._frame(shapes=packed, filled=filled)
+
+
+def _whole(points: NDArray[Any]) -> NDArray[np.int16]:
+    return points.round().astype("<i2")

@@ -8,11 +8,13 @@ from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import GraphError, JupyflowError
 from jupyflow.display.diagram import Json
 from jupyflow.graph.arguments import Wire
+from jupyflow.widgets.addresses import Address, address_of
 from jupyflow.widgets.drawer import Drawer, listing
+from jupyflow.widgets.following import Following
 from jupyflow.widgets.forms import NodeForm, ParamsForm
 from jupyflow.widgets.keepers import CellKeeper, Keeper
 from jupyflow.widgets.pacing import Latest
-from jupyflow.widgets.panel import Box, Text, button, showing
+from jupyflow.widgets.panel import Box, Text, button, sendable, showing
 from jupyflow.widgets.runner import Outing, Runner
 from jupyflow.widgets.surface import Surface
 
@@ -42,9 +44,21 @@ def edit(flow: Workflow, height: int = 360) -> "Editor":
     editor = _editors.get(id(flow))
     if editor is None or editor.comm is None:
         editor = _editors[id(flow)] = Editor(flow, CellKeeper(flow))
-    editor.surface.layout.height = f"{height}px"
+    editor.surface.view.layout.height = f"{height}px"
     editor.surface.draw()
     return editor
+
+
+class _Listing(Box):
+    """Some edits as code, while there are any."""
+
+    def __init__(self, intro: str, action: Any) -> None:
+        self._intro, self._code = intro, Text(classes="jf-code mathjax_ignore")
+        super().__init__([self._code, action], "jf-unwritten jf-gone")
+
+    def show(self, code: str) -> None:
+        self._code.write(listing(self._intro, code))
+        showing(self, code)
 
 
 class Editor(Box):
@@ -57,18 +71,25 @@ class Editor(Box):
         self.drawer = Drawer(flow, self.runner, self._add_template)
         self.form, self._params = NodeForm(flow), ParamsForm(flow)
         self._planning = Latest(self._plan, self.surface.complain)
-        self._code = Text(classes="jf-code mathjax_ignore")
-        discarding = button(self._discard, "Take these edits back", text="Discard")
-        self._unwritten = Box([self._code, discarding], "jf-unwritten")
+        self._unwritten = _Listing(
+            "These edits are in no cell. To keep them, copy them into the notebook.",
+            button(self._discard, "Take these edits back", text="Discard"),
+        )
+        self._stranded = _Listing(
+            "These edits were in no cell when the workflow was built anew. "
+            "To have them again, copy them into the notebook.",
+            button(lambda: setattr(self.surface, "stranded", ""), "Let them go", text="Forget"),
+        )
         panels = Box(
             [Box([self.form, self._params], "jf-side widget-vbox"), self.drawer], "jf-panels"
         )
-        super().__init__([self.surface, self._unwritten, panels], "jf-editor widget-vbox")
+        parts = [self.surface.view, self._unwritten, self._stranded, panels]
+        super().__init__(parts, "jf-editor widget-vbox")
         self.surface.observe(lambda _: self._selected(), "selected")
-        self.surface.observe(lambda _: self._show_unwritten(), "unwritten")
+        self.surface.observe(lambda change: self._unwritten.show(change.new), "unwritten")
+        self.surface.observe(lambda change: self._stranded.show(change.new), "stranded")
         self.surface.observe(lambda _: self._planning.request(), "restored")
         self._selected()
-        self._show_unwritten()
 
     def wait(self) -> None:
         """Return once the run has ended, and the plan and the panels are up to date."""
@@ -108,11 +129,6 @@ class Editor(Box):
             surface.statuses = self.runner.statuses(surface.path)
             surface.activity = self.runner.activity()
 
-    def _show_unwritten(self) -> None:
-        intro = "These edits are in no cell. To keep them, copy them into the notebook."
-        self._code.write(listing(intro, self.surface.unwritten))
-        showing(self._unwritten, self.surface.unwritten)
-
     def _discard(self) -> None:
         self.flow.journal.discard()
         self.surface.draw()
@@ -121,6 +137,8 @@ class Editor(Box):
         match message["type"]:
             case "run":
                 self._run(message["nodes"], message["trial"])
+            case "enter":
+                self._enter(address_of(message["address"]), message["value"])
             case "stop":
                 self.runner.stop()
             case "look":
@@ -134,6 +152,31 @@ class Editor(Box):
                 planned = not ran and not self.runner.problem_of(message["node"])
                 self.drawer.turn_to("Inputs" if planned else "Results")
                 self.drawer.show(wire, failures=True)
+
+    def _enter(self, address: Address, value: Any) -> None:
+        """Work a control of a form, which need not be the form that is shown by now."""
+        if "template" in address:
+            self._add_template(address["template"])
+        elif address["control"] == "name":
+            self._rename(address["node"], value)
+        else:
+            self._form_at(address).enter(address, value)
+
+    def _rename(self, node: str, name: str) -> None:
+        self.form.name.value = sendable(name)  # as the page has it
+        try:
+            self.surface.perform([{"type": "rename", "node": node, "name": name.strip()}])
+        finally:
+            self._selected()
+
+    def _form_at(self, address: Address) -> Following:
+        if "node" not in address:
+            return self._params
+        node = self.flow.graph.nodes[self.surface.id_of(address["node"])]
+        if self.form.node is not node:
+            self.surface.draw()  # so that the picture has its name
+            self.surface.selected = [node.name]
+        return self.drawer.pairing() if address["group"] == "match" else self.form
 
     def _run(self, names: Sequence[str], trial: bool) -> None:
         outing = self.runner.start(names, trial)

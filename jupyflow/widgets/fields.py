@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import ipywidgets as w
 
@@ -16,9 +16,10 @@ from jupyflow.data.spelling import is_annotation
 from jupyflow.formats.python.values import value_text
 from jupyflow.graph.arguments import UNWIRED, Expr, Param, Sweep, Wire, Wired, expr, sweep
 from jupyflow.graph.equality import same_value
+from jupyflow.widgets.addresses import Address, addressed, mark, work
 from jupyflow.widgets.controls import Control, Give, Line, control_for
 from jupyflow.widgets.kinds import ANYTHING, Kind
-from jupyflow.widgets.panel import Box, Text, button, marking, offer, sendable, showing
+from jupyflow.widgets.panel import Box, Text, button, marking, offer, reason, sendable, showing
 from jupyflow.widgets.settings import UNSET, Mode, Setting
 
 _BUTTONS: dict[Mode, tuple[str, str]] = {
@@ -53,26 +54,24 @@ class Field(Box):
         make: Callable[[Setting, Give, Callable[[], Path]], Control] = control_for,
     ) -> None:
         super().__init__(classes="jf-column jf-field")
-        self.flow, self.setting, self._commit, self._node, self._make = (
-            flow,
-            setting,
-            commit,
-            node,
-            make,
-        )
+        self.flow, self.setting, self._node = flow, setting, node
+        self._commit, self._make = commit, make
+        self._toggled = False  # whether that was the user's last act here
         self.value: Any = UNSET
         self.mode: Mode | None = None
         self.control = Control()
         self._shown: tuple[Any, ...] = (_NOTHING,)
         self._plain: Any = UNSET  # its last ordinary value, to come back to
         self._suggested: Sequence[Any] | None = None
+        self._refusal: Exception | None = None
         self.buttons = {
-            mode: button(partial(self.toggle, mode), tip, icon, classes="jf-quiet")
+            mode: button(partial(self.toggle, mode), tip, icon, classes=f"jf-quiet {mark(mode)}")
             for mode, (icon, tip) in _BUTTONS.items()
             if mode in setting.modes
         }
         icon, tip = ("times", "Remove") if setting.removable else ("undo", "Back to the default")
-        self.reset = button(partial(self.give, lambda: UNSET), tip, icon, classes="jf-quiet")
+        unset = partial(self.give, lambda: UNSET)
+        self.reset = button(unset, tip, icon, classes=f"jf-quiet {mark('reset')}")
         name = Text(setting.name.removeprefix("#"), "jf-field-name")
         limits = Text(setting.kind.limits, "jf-limits jf-help")
         self._head = Box(
@@ -102,6 +101,7 @@ class Field(Box):
         if mode != self.mode:
             self.mode, self.control = mode, self._control(mode)
             self._body.hold(self.control)
+            addressed(self, field=self.setting.name, mode=mode)
             for other, made in self.buttons.items():
                 marking(made, "jf-on", other == mode)
             if self._suggested is not None:
@@ -139,6 +139,23 @@ class Field(Box):
         if self.mode in ("value", "param"):
             self.control.suggest(values)
 
+    def enter(self, address: Address, value: Any) -> None:
+        """Work one of its controls, and raise if that is refused.
+
+        A text is meant for the mode that the page showed, unless the user had just asked for
+        another.
+        """
+        toggling = address["control"] in self.buttons
+        if not toggling and not self._toggled and address["mode"] != self.mode:
+            self._enter(cast(Mode, address["mode"]), UNSET)
+        self._toggled, self._refusal = toggling, None
+        if toggling or address["control"] == "reset":
+            work(self._head, address["control"], value)
+        else:
+            self.control.enter(address, value)
+        if self._refusal is not None:  # the form may not stay in view
+            raise InputError(f"{self.setting.name.removeprefix('#')}: {reason(self._refusal)}")
+
     def give(self, read: Callable[[], Any], linked: bool = True) -> None:
         """Make one edit of the workflow, or show why not."""
         before = self._shown
@@ -152,6 +169,7 @@ class Field(Box):
                 else:
                     self._commit(value)
         except Exception as error:
+            self._refusal = error
             self.problem.fail(error)
         else:
             if self._shown is before and self.comm is not None:  # there was nothing to change
@@ -204,8 +222,9 @@ class Field(Box):
 class Fields(Box):
     """Fields by name. Those that are still wanted stay as they are, with what is typed in them."""
 
-    def __init__(self) -> None:
+    def __init__(self, group: str) -> None:
         super().__init__(classes="jf-column jf-fields")
+        addressed(self, group=group)
         self.named: dict[str, Field] = {}
 
     def show(
@@ -281,7 +300,11 @@ class Source(Control):
     """A menu of the outputs that could feed an input."""
 
     def __init__(self, flow: Workflow, node: int | None, give: Give) -> None:
-        self._graph, self._node, self.menu = flow.graph, node, w.Dropdown()
+        self._graph, self._node, self.menu = (
+            flow.graph,
+            node,
+            w.Dropdown(_dom_classes=[mark("menu")]),
+        )
         super().__init__([self.menu])
         self.listen(self.menu, lambda wire: give(lambda: wire))
 

@@ -1,6 +1,6 @@
 """Forms: the arguments and options of a node, and the params of a workflow."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +11,11 @@ from jupyflow.api.output import Output
 from jupyflow.api.settings import check_params
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.annotations import Annotations
-from jupyflow.data.errors import GraphError
 from jupyflow.graph.arguments import Param, Sweep, Wire, sweep
 from jupyflow.graph.history import Change
 from jupyflow.graph.node import Node, Options
 from jupyflow.graph.substitution import params_in
+from jupyflow.widgets.addresses import Address, mark
 from jupyflow.widgets.controls import control_for
 from jupyflow.widgets.fields import Field, Fields, prose
 from jupyflow.widgets.following import Following
@@ -45,11 +45,15 @@ _NAMING = ("by", "over", "on", "names", "score")  # the settings of verbs that n
 class NodeForm(Following):
     """The form of one node. While `run` is running, edits made in an editor reach it too."""
 
+    planner: Latest
+
     def __init__(self, flow: Workflow) -> None:
         self.run: Run[Any] | None = None
-        self.name = w.Text(continuous_update=False, tooltip="Name", _dom_classes=["jf-node-name"])
+        self.name = w.Text(
+            continuous_update=False, tooltip="Name", _dom_classes=["jf-node-name", mark("name")]
+        )
         self.about, self.problem = Text(classes="jf-muted"), Text()
-        self.fields, self.options = Fields(), Fields()
+        self.fields, self.options = Fields("arguments"), Fields("options")
         self.adder = w.Text(continuous_update=False, _dom_classes=["jf-grow"])
         self.picker = w.Dropdown(_dom_classes=["jf-grow"])
         self._adding = Box([self.adder, self.picker], "jf-line")
@@ -71,10 +75,8 @@ class NodeForm(Following):
         self._added: list[str] = []  # fields that have no value yet
         self._unfolded = False
         self._rows: Annotations | None = None
-        self.planner = Latest(
-            self._look_at_rows, lambda _: None
-        )  # without rows, nothing is offered
-        self.listen(self.name, self._rename)
+        # Where the rows cannot be planned, nothing is offered.
+        self.planner = Latest(self._look_at_rows, lambda _: None)
         self.listen(self.adder, self._add)
         self.listen(self.picker, self._add)
         self._refresh()
@@ -110,8 +112,7 @@ class NodeForm(Following):
             self.about.write(prose(manual_of(function).summary))
         if problem := getattr(function, "problem", None):
             self.problem.say(str(problem), problem=True)
-        with self.quietly():
-            self.name.value = sendable(node.name)
+        self.name.value = sendable(node.name)
         given = given_to(node)
         self._added = [name for name in self._added if name not in given]
         settings = settings_of(node) + [extra_setting(node, name) for name in self._added]
@@ -156,12 +157,15 @@ class NodeForm(Following):
             if shared := {name: after for name, v in node.arguments.items() if v is before}:
                 Output(self.flow, Wire(node.id)).set(**shared)
 
-    def _rename(self, name: str) -> None:
-        try:
-            with self.flow.graph.step("Rename", origin="editor"):
-                self.out.named(name.strip())
-        except GraphError as error:
-            self.problem.fail(error)
+    def _fields_at(self, address: Address) -> Fields:
+        if address["group"] == "options":
+            if not self._unfolded:
+                self._unfold()
+            return self.options
+        node, name = self.node, address["field"]
+        if node and name not in self.fields.named and (node.ports is None) == (name[0] == "#"):
+            self._add(name)
+        return self.fields
 
     def _add(self, name: str | None) -> None:
         with self._lock, self.quietly():
@@ -213,7 +217,7 @@ class NodeForm(Following):
             self._refresh()
 
     def _show_options(self, node: Node) -> None:
-        given = {name: getattr(node.options, name) for name in asdict(Options())}
+        given = dict(vars(node.options))
         changed = [name for name, value in given.items() if value != getattr(Options(), name)]
         changed += ["sets"] * bool(node.sets)
         self.fold.icon = "caret-down" if self._unfolded else "caret-right"
@@ -237,11 +241,6 @@ class NodeForm(Following):
         swept = [] if value is None else [sweep(value, name=first.name)]
         editing.set_sets(self.out, *swept, *others)
 
-    def close(self) -> None:
-        if self.comm is not None:
-            self.planner.close()
-        super().close()
-
 
 def _sets_of(swept: Sweep) -> Any:
     return list(swept.values) if swept.source is None else swept.source
@@ -251,7 +250,7 @@ class ParamsForm(Following):
     """The params of a workflow."""
 
     def __init__(self, flow: Workflow) -> None:
-        self.about, self.fields = Text(classes="jf-muted"), Fields()
+        self.about, self.fields = Text(classes="jf-muted"), Fields("params")
         self.adder = w.Text(continuous_update=False, placeholder="Name of a param to add")
         super().__init__(flow, [Text("Params", "jf-heading"), self.about, self.fields, self.adder])
         self._added: list[str] = []
@@ -310,6 +309,10 @@ class ParamsForm(Following):
         else:
             self._added.remove(name)
             self._refresh()
+
+    def _fields_at(self, address: Address) -> Fields:
+        self._add(address["field"])
+        return self.fields
 
     def _add(self, name: str) -> None:
         with self._lock, self.quietly():

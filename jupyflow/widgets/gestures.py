@@ -44,7 +44,7 @@ class Gestures:
                 getattr(self, f"_{given.pop('type')}")(**given)
 
     def copy(self, nodes: Sequence[str]) -> None:
-        Gestures.clipboard = editing.copied(self._flow, map(self._id, nodes))
+        Gestures.clipboard = editing.copied(self._flow, map(self.id_of, nodes))
 
     def restore(self, layout: Json) -> None:
         """Bring back the layout that the browser kept, where the graph has none of its own."""
@@ -55,12 +55,12 @@ class Gestures:
             for note in () if graph.notes else layout["notes"]:
                 graph.put_note(Note(**note))
 
-    def _id(self, name: str) -> int:
+    def id_of(self, name: str) -> int:
         known = name not in self._graph and self._former.get(name) in self._graph.nodes
         return self._former[name] if known else self._graph[name].id
 
     def _node(self, name: str) -> Output:
-        return Output(self._flow, Wire(self._id(name)))
+        return Output(self._flow, Wire(self.id_of(name)))
 
     def _output(self, end: Json) -> Output:
         out, port = self._node(end["node"]), end["port"]
@@ -121,7 +121,7 @@ class Gestures:
         self.added = [self._former[node]]
 
     def _move(self, places: Mapping[str, Any]) -> None:
-        self._graph.move({self._id(name): at for name, at in places.items()})
+        self._graph.move({self.id_of(name): at for name, at in places.items()})
 
     def _note(self, id: int | None, note: Json) -> None:
         if note["text"].strip():
@@ -131,10 +131,10 @@ class Gestures:
 
     def _bypass(self, nodes: Sequence[str]) -> None:
         for name in nodes:
-            self._node(name).options(bypass=not self._graph.nodes[self._id(name)].options.bypass)
+            self._node(name).options(bypass=not self._graph.nodes[self.id_of(name)].is_bypassed)
 
     def _duplicate(self, nodes: Sequence[str]) -> None:
-        self._insert(editing.copied(self._flow, map(self._id, nodes)))
+        self._insert(editing.copied(self._flow, map(self.id_of, nodes)))
 
     def _paste(self) -> None:
         if Gestures.clipboard is None:

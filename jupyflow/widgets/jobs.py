@@ -9,6 +9,7 @@ from typing import Any
 from jupyflow.api.run import Run
 from jupyflow.api.runs import runs
 from jupyflow.data.errors import counted
+from jupyflow.display.summaries import duration
 from jupyflow.widgets.grid import Pager
 from jupyflow.widgets.pacing import Latest
 from jupyflow.widgets.panel import Box, Panel, Text, button, showing
@@ -74,7 +75,8 @@ class _Line(Box):
         self.run, status, (done, total) = run, run.status, run.progress
         failed = sum(node.failed for node in run.nodes.values())
         facts = [f"{done:,} of {counted(total, 'step')}", *[f"{failed:,} failed"] * bool(failed)]
-        facts += [f"from {run.started:%H:%M}", _duration(run)]
+        seconds = ((run.ended or datetime.now()) - run.started).total_seconds()
+        facts += [f"from {run.started:%H:%M}", duration(seconds)]
         bar = f'<div class="jf-bar"><i style="width:{done / (total or 1):.0%}"></i></div>'
         self.text.write(
             f'<b>{escape(run.name)}</b> <span class="jf-status jf-{status}">{status}</span>'
@@ -82,10 +84,3 @@ class _Line(Box):
         )
         showing(self.stop, status == "running")
         showing(self.opener, can_open and status != "running")
-
-
-def _duration(run: Run[Any]) -> str:
-    seconds = ((run.ended or datetime.now()) - run.started).total_seconds()
-    if seconds >= 120:
-        return f"{seconds / 60:,.0f} min"
-    return f"{seconds:.1f} s" if run.ended and seconds < 10 else f"{seconds:.0f} s"

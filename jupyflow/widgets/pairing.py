@@ -1,7 +1,6 @@
 """The input manager: which rows of a node's inputs pair up, and which are left over."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -37,10 +36,12 @@ _CAUSES = {
 class Pairing(Following):
     """Plans a node after each edit, on a thread. No step runs."""
 
+    planner: Latest
+
     def __init__(self, flow: Workflow) -> None:
         self.message, self.inputs = Text(classes="jf-muted"), Text()
         self.tabs, self.said, self.rows = Box(classes="jf-line jf-wrap"), Text(), Text()
-        self.pager, self.fields = Pager(self._turn, _PAGE), Fields()
+        self.pager, self.fields = Pager(self._turn, _PAGE), Fields("match")
         self._result = Box([self.tabs, self.said, self.pager, self.rows])
         pairs = Box([self.inputs, self.message, self._result], "jf-column jf-pairs")
         super().__init__(flow, [Box([pairs, self.fields], "jf-pairing")])
@@ -63,7 +64,7 @@ class Pairing(Following):
                 "Select a node with several inputs to see which of their rows pair up."
             )
         else:
-            self.fields.show(settings_in(Match), asdict(node.match), self._field)
+            self.fields.show(settings_in(Match), vars(node.match), self._field)
             self.fields.named["optional"].suggest(list(node.inputs)[1:])
             self.message.say("Pairing the rows…")
         self.planner.request()
@@ -73,9 +74,7 @@ class Pairing(Following):
 
     def _set(self, setting: Setting, value: Any) -> None:
         match = self.flow.graph.node_at(self.out.wire).match
-        self.out.match(
-            **asdict(match) | {setting.name: setting.default if value is UNSET else value}
-        )
+        self.out.match(**vars(match) | {setting.name: setting.default if value is UNSET else value})
 
     def _plan(self) -> None:
         node = self.node
@@ -139,7 +138,7 @@ class Pairing(Following):
         showing(self._result, account.partners)
         if account.layout is None or not account.partners:
             why = "The rows are known only once the nodes before this one have run."
-            if node.inner or node.options.bypass:
+            if node.inner or node.is_bypassed:
                 why = "This node pairs no rows itself."
             self.message.say(why)
             return
@@ -194,11 +193,6 @@ class Pairing(Following):
                 strips = _pairs(self._account, self._steps[lines.start : lines.stop].tolist())
                 self.pager.tell(counted(len(self._steps), "step"))
             self.rows.write(grid_html(strips))
-
-    def close(self) -> None:
-        if self.comm is not None:
-            self.planner.close()
-        super().close()
 
 
 def _pairs(account: Account, steps: list[int]) -> list[Strip]:

@@ -13,15 +13,17 @@ _ASKING, _PATIENCE = 4.0, 12.0  # seconds
 
 
 class Presence(Easel):
-    """A hidden canvas of one pixel, which the page sends back whenever it is painted."""
+    """A hidden canvas, whose frames ask the page for an answer."""
 
     def __init__(self) -> None:
         super().__init__(1, 1, "jf-gone")
         self._asked = self._heard = monotonic()
-        self._shade = 0
-        self.sync_image_data = True
-        self.observe(self._hear, "image_data")
-        self.on_client_ready(self._hear)
+        self.on_msg(self._hear)
+        self._ask()
+
+    def _ask(self) -> None:
+        self._asked = monotonic()
+        self.frame = self.frame | {"question": self._asked}
 
     def _hear(self, *_: object) -> None:
         self._heard = monotonic()
@@ -30,10 +32,7 @@ class Presence(Easel):
         if not _could_hear():
             self._hear()
         elif monotonic() - self._asked > _ASKING:
-            self._asked, self._shade = monotonic(), (self._shade + 1) % 256
-            with self.frame():
-                self.fill_style = f"rgb({self._shade}, 0, 0)"
-                self.fill_rect(0, 0, 1)
+            self._ask()
         return monotonic() - self._heard < _PATIENCE
 
 

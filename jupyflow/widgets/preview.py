@@ -13,6 +13,7 @@ from jupyflow.display.summaries import one_line
 from jupyflow.display.tables import annotation_strips
 from jupyflow.planning.listing import find_files
 from jupyflow.planning.patterns import parse_pattern
+from jupyflow.widgets.addresses import Address
 from jupyflow.widgets.choosing import entries_of
 from jupyflow.widgets.controls import Give, Line
 from jupyflow.widgets.pacing import Latest, overheard
@@ -45,9 +46,10 @@ class PatternLine(Line):
         self._typed: str | None = None  # what has yet to count
         self._giving: int | None = None  # the thread that hands it on
         self.text.continuous_update = True
-        self.text.on_msg(
-            lambda _, message, __: self.settle() if message.get("event") == "submit" else None
-        )
+
+    def enter(self, address: Address, value: Any) -> None:
+        super().enter(address, value)
+        self.settle()
 
     def _root(self) -> Path:
         return self._start() / Path(self._others()[0] or "").expanduser()

@@ -11,6 +11,7 @@ from jupyflow.api.table import Table
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import GraphError, counted
 from jupyflow.display.diagram import Json, outputs_of
+from jupyflow.display.summaries import duration
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.graph import Graph
 from jupyflow.widgets import statuses, trials
@@ -209,7 +210,7 @@ class Runner:
             return {"running": False, "text": ""}
         failed = sum(steps.failed for steps in last.run.nodes.values())
         assert last.run.ended is not None
-        took = statuses.duration((last.run.ended - last.run.started).total_seconds())
+        took = duration((last.run.ended - last.run.started).total_seconds())
         verb = "Stopped after" if last.run.status == "stopped" else "Done in"
         return {"running": False, "text": f"{verb} {took}" + f", {failed:,} failed" * bool(failed)}
 

@@ -12,7 +12,7 @@ from jupyflow.widgets.panel import Box, Text, button, showing
 from jupyflow.widgets.traces import Chunk, Floats, Outline, levels_of, outline_of, rounded_up
 
 _WIDTH, _COLUMNS = 1000, 400  # the canvas's pixels, which the page stretches, and a trace's points
-_DENSITY = 2  # pixels of the canvas for one of the page, from top to bottom
+_DENSITY = 2  # pixels of the canvas for one of the page, from top to bottom, as in panels.css
 _LANES = 64  # channels at a time
 _FEW = 8
 _NAMED_MARKERS = 24
@@ -30,7 +30,6 @@ class Scope(Box):
         self._automatic = 0.0
         self.gain = 1.0
         self.easel = Easel(_DENSITY * 240, _WIDTH, "jf-traces")
-        self.easel.on_client_ready(self._paint)
         self.names, self.markers = Text(classes="jf-lanes"), Text(classes="jf-markers")
         self.axis, self.scale = Text(classes="jf-axis"), Text(classes="jf-muted jf-grow")
         self._turning = Box(
@@ -43,7 +42,7 @@ class Scope(Box):
         smaller = button(partial(self._amplify, 0.5), "Smaller traces", "minus")
         larger = button(partial(self._amplify, 2), "Larger traces", "plus")
         self.tools = Box([self.scale, self._turning, smaller, larger], "jf-line")
-        plot = Box([self.markers, self.names, self.easel, self.axis], "jf-scope")
+        plot = Box([self.markers, self.names, self.easel.view, self.axis], "jf-scope")
         self.children = (self.tools, plot)
 
     def show(self, chunk: Chunk, span: float | None = None) -> None:
@@ -77,11 +76,10 @@ class Scope(Box):
             middles, reaches = levels_of(outline)
             half = self._half_lane(reaches)
             height = len(names) * min(max(240 // len(names), 11), 160)
-            self.easel.height, self.easel.layout.height = _DENSITY * height, f"{height}px"
+            self.easel.height = _DENSITY * height
             span = stop - start or 1
             marks = [((t - start) / span, name) for t, name in whole.markers if start <= t <= stop]
-            with self.easel.frame():
-                self._draw_traces(outline, middles, half)
+            self._draw_traces(outline, middles, half)
             self.names.write("".join(f"<span>{escape(one_line(n, 16))}</span>" for n in names))
             self.markers.write(_marker_lines(marks))
             self.axis.write(_ticks(start, stop, " s" * whole.timed))
@@ -113,18 +111,17 @@ class Scope(Box):
         top, bottom = heights(outline.high), heights(outline.low)
         thickness = np.isfinite(outline.high)
         x = np.broadcast_to(outline.x * _WIDTH, top.shape)
-        easel.line_width, easel.line_join = 3, "round"
+        shapes = []
         for first, colour in enumerate(_COLOURS[:count]):
-            lines, shapes = slice(first, None, len(_COLOURS)), []
+            lines = slice(first, None, len(_COLOURS))
             for part in np.split(np.arange(top.shape[1]), outline.breaks):
                 part = part if len(part) > 2 else part[[0, -1, -1]]
                 xs, ys = x[lines, part], top[lines, part]
                 if outline.dense:  # filling a band is far quicker than stroking a zigzag
                     xs = np.hstack([xs, xs[:, ::-1] + 1])
                     ys = np.hstack([ys, (bottom + 2 * thickness)[lines, part[::-1]]])
-                shapes += list(np.dstack([xs, ys]).round().astype(np.int16))
-            easel.fill_style = easel.stroke_style = colour
-            (easel.fill_polygons if outline.dense else easel.stroke_line_segments)(shapes)
+                shapes.append((colour, np.dstack([xs, ys])))
+        easel.paint_shapes(shapes, filled=outline.dense)
 
 
 def _placed(x: float, text: str) -> str:

@@ -9,6 +9,7 @@ from jupyflow.api.output import Output
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import JupyflowError, counted
 from jupyflow.display.diagram import Json, outputs_of
+from jupyflow.display.summaries import duration, rate
 from jupyflow.engine.accounts import Account
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.equality import same_value
@@ -61,7 +62,7 @@ def tallies(progress: Mapping[str, Any], graph: Graph) -> dict[str, Tally]:
 
 def calls(node: Node) -> bool:
     """Tell whether a node has steps. The others only choose or label rows."""
-    return node.verb in _CALLING and not node.options.bypass
+    return node.verb in _CALLING and not node.is_bypassed
 
 
 @dataclass
@@ -142,12 +143,6 @@ def _status(state: str, text: str, detail: str = "", fraction: float | None = No
     return {"state": state, "text": text, "detail": detail, "fraction": fraction, "rates": {}}
 
 
-def duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{max(1, round(seconds * 1000))} ms"
-    return f"{seconds:.1f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
-
-
 def running(tally: Tally, node: Node) -> Json:
     if tally.total is not None and (not calls(node) or tally.done >= tally.total > 0):
         return finished(tally)
@@ -199,9 +194,8 @@ def with_rates(status: Json, node: Node, name: str, gauges: Mapping[str, Any]) -
     rates = {}
     for wire in {Wire(node.id), *outputs_of(node)}:
         if (gauge := gauges.get(name if wire.port is None else f"{name}.{wire.port}")) is not None:
-            rate = f"{gauge.rate:,.0f}" if gauge.rate >= 10 else f"{gauge.rate:.2g}"
             dropped = f"\n{gauge.dropped:,} dropped" * bool(gauge.dropped)
-            rates[wire.port or "output"] = f"{rate}/s{dropped}"
+            rates[wire.port or "output"] = rate(gauge.rate) + dropped
             status = status | {
                 "text": counted(gauge.items, "item"),
                 "fraction": status["fraction"] or None,

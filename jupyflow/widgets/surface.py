@@ -3,19 +3,17 @@
 import os
 import threading
 import time
-import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import anywidget
 import traitlets as t
 import xxhash
 
+from jupyflow.api.cells import plain_texts
 from jupyflow.api.workflow import Workflow
-from jupyflow.data.errors import JupyflowError, counted
+from jupyflow.data.errors import counted
 from jupyflow.display.diagram import Json, diagram
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.history import Change
@@ -24,8 +22,8 @@ from jupyflow.widgets.gestures import Gestures
 from jupyflow.widgets.keepers import Keeper
 from jupyflow.widgets.pacing import Latest
 from jupyflow.widgets.panel import reason, sendable
+from jupyflow.widgets.scripted import Scripted
 
-_STATIC = resources.files(__package__) / "static"
 _UNDER_WAY = 50  # proposed texts
 _PAUSE = 0.03  # seconds, in which the next lines of a cell make their changes too
 
@@ -34,22 +32,19 @@ def _synced(default: Any) -> Any:
     return t.Any(default, allow_none=True).tag(sync=True)
 
 
-class Surface(anywidget.AnyWidget):
+class Surface(Scripted):
     """Follows a workflow, and edits it. Its traits are described in labextension's protocol.ts.
 
     `drawn` is called after each change of the picture, and `asked` with each message that is about
     more than the graph.
     """
 
-    _esm = (_STATIC / "surface.js").read_text("utf-8")
-    _css = (_STATIC / "surface.css").read_text("utf-8")
-
-    id, name, key, picture, places, notes, history = (_synced(None) for _ in range(7))
+    name, key, picture, places, notes, history = (_synced(None) for _ in range(6))
     catalogue, files, selected = (t.List[Any]().tag(sync=True) for _ in range(3))
     statuses, handled = (t.Dict().tag(sync=True) for _ in range(2))
     activity = _synced({"running": False, "text": ""})
     restored, cell, rewrite = _synced(False), _synced(None), _synced(None)
-    unwritten = t.Unicode()  # the edits that no cell can take, as code
+    unwritten, stranded = _synced(""), _synced("")
 
     def __init__(
         self,
@@ -68,15 +63,13 @@ class Surface(anywidget.AnyWidget):
         self._version = -1  # of the graph, as it was last drawn
         self._later = Latest(self._draw_later, self.complain)
         home = f"{os.getcwd()}\0{os.environ.get('JPY_SESSION_NAME')}\0{flow.name}"
-        id_ = uuid.uuid4().hex
         super().__init__(
-            model_id=id_,
-            id=id_,
+            "surface",
+            "jf-graph",
             name=flow.name,
             key=xxhash.xxh3_64_hexdigest(os.fsencode(home)),
             catalogue=self._catalogue(),
             cell=keeper.cell,
-            _dom_classes=["jf-graph"],
             **self._state(),
         )
         self._unobserve = flow.graph.observe(self._changed)
@@ -144,7 +137,7 @@ class Surface(anywidget.AnyWidget):
             return
         if after is not None and self._keeper.unwritten():
             self._keeper.written(after)  # it needs no change for them
-        self.rewrite, self.unwritten = None, self._keeper.unwritten()
+        self.rewrite, self.unwritten = None, sendable(self._keeper.unwritten())
 
     def _catalogue(self) -> list[Json]:
         return [offer.described() for offer in catalogue.offers(self._flow)]
@@ -170,43 +163,58 @@ class Surface(anywidget.AnyWidget):
         except Exception as error:  # the kernel would only log it
             self.complain(error)
 
-    def perform(self, edits: Sequence[Json]) -> bool:
-        """Apply edits as one step, or say why not."""
-        try:
-            self._gestures.apply(edits)
-        except (JupyflowError, OSError) as error:
-            self.complain(error)
-            return False
+    def perform(self, edits: Sequence[Json]) -> None:
+        """Apply edits as one step."""
+        self._gestures.apply(edits)
         self.draw()
         if self._gestures.remark:
             self.catalogue = self._catalogue()
             self.say(self._gestures.remark)
         if self._gestures.added:
             self.selected = [self._flow.graph.nodes[id_].name for id_ in self._gestures.added]
-        return True
 
-    def _on_gesture(self, page: str, number: int, edits: Sequence[Json]) -> bool:
-        if number <= self.handled.get(page, 0):
-            return False
-        self.handled = self.handled | {page: number}
-        return self.perform(edits)
+    def id_of(self, name: str) -> int:
+        """Find the node that the browser knows by a name."""
+        return self._gestures.id_of(name)
 
-    def _on_resume(self, layout: Json | None, gestures: Sequence[Json]) -> None:
-        """Take the layout that the browser kept, and the gestures that never got an answer."""
+    def _is_new(self, page: str, number: int) -> bool:
+        if new := number > self.handled.get(page, 0):
+            self.handled = self.handled | {page: number}
+        return bool(new)
+
+    def _make(self, edits: Sequence[Json]) -> None:
+        if edits[0]["type"] == "enter":
+            self._asked(edits[0])
+        else:
+            self.perform(edits)
+
+    def _on_gesture(self, page: str, number: int, edits: Sequence[Json]) -> None:
+        if self._is_new(page, number):
+            self._make(edits)
+
+    def _on_resume(self, layout: Json | None, gestures: Sequence[Json], code: str = "") -> None:
+        """Take what the browser kept: the layout, unanswered gestures, and code in no cell."""
         restarted, self.restored = not self.restored, True
-        if layout and restarted:
-            self._gestures.restore(layout)
+        if restarted:
+            if layout:
+                self._gestures.restore(layout)
+            known = {*"\n".join([*plain_texts(), self._keeper.unwritten()]).splitlines()}
+            self.stranded = "" if known.issuperset(code.splitlines()) else code
         done = self._flow.graph.history.done
-        start, count = done[-1] if done else None, 0
+        start, count, refusals = done[-1] if done else None, 0, []
         for gesture in gestures:
-            # What it was meant to take back is no longer in the history.
-            vain = restarted and (done[-1] if done else None) is start
-            if vain and gesture["edits"][0]["type"] == "undo":
-                self.handled = self.handled | {gesture["page"]: gesture["number"]}
-            else:
-                count += self._on_gesture(**gesture)
-        if count:
-            self.say(f"Made {counted(count, 'edit')} that had not reached the kernel.")
+            # What an undo was meant to take back is no longer in the history.
+            untouched = restarted and (done[-1] if done else None) is start
+            vain = untouched and gesture["edits"][0]["type"] == "undo"
+            if self._is_new(gesture["page"], gesture["number"]) and not vain:
+                try:
+                    self._make(gesture["edits"])
+                    count += 1
+                except Exception as error:  # the later ones may still fit
+                    refusals.append(reason(error))
+        made = [f"Made {counted(count, 'edit')} that had not reached the kernel."] * bool(count)
+        if made or refusals:
+            self.say("\n".join(made + refusals), problem=bool(refusals))
 
     def _on_text(self, text: str | None) -> None:
         self._text = text

@@ -8,6 +8,7 @@ import ipywidgets as w
 from jupyflow import templates
 from jupyflow.api.workflow import Workflow
 from jupyflow.display.summaries import one_line
+from jupyflow.widgets.addresses import addressed
 from jupyflow.widgets.pacing import overheard
 from jupyflow.widgets.panel import Box, Panel, Text, button, showing
 
@@ -30,9 +31,10 @@ class Templates(Panel):
 
     def _card(self, template: templates.Template) -> Box:
         choose = partial(self._try, partial(self._on_choose, str(template)))
+        use = button(choose, "Use this template", text="Use")
         head = [
             Text(template, "jf-heading jf-grow"),
-            button(choose, "Use this template", text="Use"),
+            addressed(use, template=str(template), control="use"),
         ]
         if template.path is not None:
             delete = partial(self._try, partial(templates.delete, template))

@@ -1,7 +1,7 @@
 """The image viewer: zoom, pan, contrast, planes and labels, for one image or several in step."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,6 +21,7 @@ from jupyflow.widgets.planes import Picture, Stack, View, painted, ranges_of, st
 _SIDE, _SIDE_BY_SIDE = 768, 512  # a canvas's pixels, which the page scales to the room it has
 _CLOSEST = 8  # pixels of the image that are still in view at the highest zoom
 _STEPS = 1000  # of the contrast slider
+_ZOOMS = {"+": 1.5, "-": 1 / 1.5, "0": 0}
 _Planes = tuple[NDArray[Any], NDArray[Any] | None]
 
 
@@ -78,8 +79,8 @@ class Viewer(Box):
         self.listen(self.mode, lambda _: self._lay_out())
         self.listen(self.overlay, lambda _: self.painter.request())
         zooms = [
-            button(partial(self.zoom, 1 / 1.5), "Zoom out", "search-minus"),
-            button(partial(self.zoom, 1.5), "Zoom in", "search-plus"),
+            button(partial(self.zoom, _ZOOMS["-"]), "Zoom out", "search-minus"),
+            button(partial(self.zoom, _ZOOMS["+"]), "Zoom in", "search-plus"),
             button(partial(self.zoom, 0), "Show the whole image", "expand"),
         ]
         automatic = button(partial(self._choose, None), "Choose the contrast anew", text="Auto")
@@ -129,7 +130,10 @@ class Viewer(Box):
             self.easels = [self._easel(i, size) for i in range(count)]
             width = f"calc(var(--jf-picture-height, 400px) * {aspect:.3f})"
             self._tiles.hold(
-                *(Box([Text(classes="jf-keys"), easel], max_width=width) for easel in self.easels)
+                *(
+                    Box([Text(classes="jf-keys"), easel.view], max_width=width)
+                    for easel in self.easels
+                )
             )
             self._pointer = self._grip = None
         for tile, picture in zip(self._tiles.children, self._pictures, strict=True):
@@ -137,14 +141,24 @@ class Viewer(Box):
 
     def _easel(self, index: int, size: tuple[int, int]) -> Easel:
         easel = Easel(*size, "jf-picture")
-        easel.on_client_ready(self._repaint)
-        easel.on_mouse_down(partial(self._press, index))
-        easel.on_mouse_move(partial(self._move, index))
-        easel.on_mouse_up(lambda *_: setattr(self, "_grip", None))
-        easel.on_mouse_out(lambda *_: self._leave())
-        easel.on_mouse_wheel(lambda _, down: self.zoom(2 ** min(max(-down / 300, -1), 1)))
-        easel.on_key_down(lambda key, *_: self.zoom({"+": 1.5, "-": 1 / 1.5, "0": 0}.get(key, 1)))
+        easel.on_msg(lambda _, event, __: self.hear(index, event))
         return easel
+
+    def hear(self, index: int, event: Mapping[str, Any]) -> None:
+        """Answer the pointer or a key on one of the pictures."""
+        match event:
+            case {"event": "down", "x": x, "y": y}:
+                self._press(index, x, y)
+            case {"event": "move", "x": x, "y": y}:
+                self._move(index, x, y)
+            case {"event": "up"}:
+                self._grip = None
+            case {"event": "out"}:
+                self._leave()
+            case {"event": "wheel", "down": down}:
+                self.zoom(2 ** min(max(-down / 300, -1), 1))
+            case {"event": "key", "key": key} if key in _ZOOMS:
+                self.zoom(_ZOOMS[key])
 
     def _lay_out_axes(self) -> None:
         stacks = [s for p in self._pictures for s in (p.image, p.labels) if s is not None]
@@ -187,7 +201,8 @@ class Viewer(Box):
         self._limits = found[:, 0].min(), found[:, 3].max()
         self._automatic = found[:, 1].min(), found[:, 2].max()
         self._show_contrast()
-        self._repaint()
+        self._painted = None
+        self.painter.request()
 
     @property
     def _channel(self) -> int:
@@ -253,10 +268,6 @@ class Viewer(Box):
         self._pointer = self._grip = None
         self.painter.request()
 
-    def _repaint(self) -> None:
-        self._painted = None
-        self.painter.request()
-
     def _paint(self) -> None:
         with self._lock:
             if not self._pictures:
@@ -275,8 +286,7 @@ class Viewer(Box):
             under, over = (None, image) if mode == "Labels" else (image, over)
             size = easel.height, easel.width
             pixels, corner = painted(under, over, view, size, levels, overlay == "Filled")
-            with easel.frame():
-                easel.put_pixels(pixels, *corner)
+            easel.paint_pixels(pixels, *corner)
         self.problem.say("")
 
     def _under_pointer(self) -> str:

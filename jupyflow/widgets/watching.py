@@ -14,10 +14,11 @@ from jupyflow.api.settings import check_callable
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.errors import counted
 from jupyflow.display.grids import grid_html
+from jupyflow.display.summaries import rate
 from jupyflow.display.tables import value_strips
 from jupyflow.display.thumbnails import Gallery
 from jupyflow.streams.items import weight
-from jupyflow.widgets.easel import Easel
+from jupyflow.widgets import drawing
 from jupyflow.widgets.panel import Box, Panel, Text, button, marking, offer, showing
 from jupyflow.widgets.presence import Presence
 from jupyflow.widgets.scope import Scope
@@ -80,13 +81,13 @@ class Watch(Panel):
         self.listing, self.scope, self._presence = Text(), Scope(), Presence()
         self.scope.tools.children += (self.span,)
         showing(self.scope, False)
-        self.easel = None if draw is None else Easel(320, 640, "jf-drawing")
+        self.canvas = None if draw is None else drawing.new_canvas()
         title = Text(out if isinstance(out, str) else out.name, "jf-heading jf-grow")
         head = Box([title, self.rows, self.pause, self.stop], "jf-line")
-        body = [self.scope, self.listing, *([] if self.easel is None else [self.easel])]
-        super().__init__([head, self.gauge, self.problem, *body, self._presence])
-        if self.easel is not None:
-            self.easel.on_client_ready(self._paint)
+        body = [self.scope, self.listing, *([] if self.canvas is None else [self.canvas])]
+        super().__init__([head, self.gauge, self.problem, *body, self._presence.view])
+        if self.canvas is not None:
+            self.canvas.on_client_ready(self._paint)
         self.listen(self.span, lambda _: self._paint())
         self.listen(self.rows, self._choose)
         self.thread = threading.Thread(target=self._follow, name="jupyflow-watch", daemon=True)
@@ -108,9 +109,8 @@ class Watch(Panel):
         due = 0.0
         try:
             while not self._closing.is_set():
-                ended = (
-                    self._run.status != "running"
-                )  # before draining, so that the last items are in
+                # Asked before draining, so that the last items are in.
+                ended = self._run.status != "running"
                 self._take(self._tap.drain())
                 if ended or (monotonic() >= due and self._presence.is_seen()):
                     start = monotonic()
@@ -169,8 +169,7 @@ class Watch(Panel):
             parts.append(self._run.status)
             showing(self.stop, False)
         else:
-            rate = f"{gauge.rate:,.0f}" if gauge.rate >= 10 else f"{gauge.rate:.2g}"
-            parts += [f"{rate}/s", f"{gauge.depth:,} waiting"]
+            parts += [rate(gauge.rate), f"{gauge.depth:,} waiting"]
         dropped = f"{gauge.dropped:,} dropped"
         parts.append(f'<b class="jf-dropped">{dropped}</b>' if gauge.dropped else dropped)
         if len(self._labels) > 1 and self.rows.value is None:
@@ -181,8 +180,8 @@ class Watch(Panel):
         with self._lock:
             self._fresh, tape, items = False, self.tape, [item for item, _ in self._items]
             showing(self.scope, tape is not None)
-            if self.easel is not None and self._draw is not None:
-                self._paint_theirs(self.easel, self._draw, items)
+            if self._draw is not None:
+                self._paint_theirs(self._draw, items)
             elif tape is not None:
                 span = None if tape.restarted or not tape.timed else self.span.value
                 self.scope.show(tape.last(span or float("inf")), span)
@@ -193,13 +192,9 @@ class Watch(Panel):
                 strips = value_strips(Annotations(0, {}, ()), items, newest, Gallery())
                 self.listing.write(grid_html(list(strips.values())) if items else "")
 
-    def _paint_theirs(self, easel: Easel, draw: Draw, items: list[Any]) -> None:
-        if items:
-            try:
-                with easel.frame():
-                    draw(easel, items)
-            except Exception as error:
-                self.problem.say(f"draw raised {type(error).__name__}: {error}", problem=True)
+    def _paint_theirs(self, draw: Draw, items: list[Any]) -> None:
+        if items and (error := drawing.paint(self.canvas, lambda: draw(self.canvas, items))):
+            self.problem.say(f"draw raised {type(error).__name__}: {error}", problem=True)
 
     def close(self) -> None:
         if getattr(self, "thread", None) is not None:

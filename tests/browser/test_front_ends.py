@@ -71,7 +71,7 @@ def test_notebook_7_writes_edits_into_the_cell_however_slowly_the_editor_loads(o
     lab.wait_for_code("sizes.head(")
 
 
-def test_without_the_plug_in_edits_are_shown_as_code_and_the_layout_is_kept(own_page):
+def test_without_the_plug_in_edits_are_shown_as_code_which_outlasts_a_restart(own_page):
     lab, name = own_page
     lab.page.route("**/extensions/jupyflow/**", lambda route: route.abort())
     lab.visit("lab/workspaces/bare?reset")
@@ -79,14 +79,22 @@ def test_without_the_plug_in_edits_are_shown_as_code_and_the_layout_is_kept(own_
     lab.run_all()
     lab.drag(lab.node("sizes").locator("header"), by=(0, 80))
     add_head(lab, "sizes")
-    expect(lab.page.locator(".jf-unwritten")).to_contain_text(".head(")
+    listing = lab.page.locator(".jf-unwritten:visible")
+    expect(listing).to_contain_text(".head(")
     assert lab.cells()[1] == CELL
     lab.page.get_by_role("button", name="Discard").click()
     expect(lab.node("head")).to_have_count(0)
-    expect(lab.page.locator(".jf-unwritten")).to_be_hidden()
+    expect(listing).to_have_count(0)
 
     placed = lab.value("[*numbers.graph.positions.values()]")
+    add_head(lab, "sizes")
+    expect(listing).to_contain_text(".head(")
     lab.restart()
     lab.run_all()
     expect(lab.status("sizes")).to_have_text("2 to run")
     assert lab.value("[*numbers.graph.positions.values()]") == placed != "[]"
+    expect(listing).to_contain_text("built anew")
+    expect(listing).to_contain_text(".head(")
+    lab.page.get_by_role("button", name="Forget").click()
+    expect(listing).to_have_count(0)
+    assert not lab.page.evaluate("Object.keys(localStorage).some(k => k.includes(':unwritten:'))")

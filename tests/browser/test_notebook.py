@@ -170,6 +170,58 @@ def test_edits_made_while_a_cell_is_busy_are_not_lost(notebook):
     assert lab.layout()["wells"] == moved
 
 
+FORMS = """%%workflow tuned --edit
+from typing import Annotated, Literal
+from annotated_types import Interval
+
+def tune(
+    x,
+    gain: float = 1,
+    share: Annotated[int, Interval(ge=0, le=9)] = 0,
+    way: Literal["up", "far down"] = "up",
+    flip: bool = False,
+    size: int = 2,
+):
+    return x
+
+wells = flow.values([1])
+out = wells.then(tune)
+"""
+
+
+def test_what_is_entered_in_a_form_while_a_cell_is_busy_is_not_lost(notebook):
+    lab = notebook(FORMS, BUSY, run=1)
+    waiting = lab.surface.locator(".jf-waiting")
+    lab.select("out")
+    expect(lab.field("gain")).to_be_visible()
+    lab.run_cell(2, wait=False)
+    lab.select("wells")  # so the kernel closes the form before it hears what was typed there
+    type_in(lab.field("gain"), "2.5")
+    expect(waiting).to_contain_text("1 edit waits")
+    (lab.folder / "go").touch()
+    lab.wait_for_code("wells.then(tune, gain=2.5)")
+    expect(waiting).to_be_hidden()
+
+    (lab.folder / "go").unlink()
+    lab.run_cell(2, wait=False)
+    type_in(lab.field("gain"), "high")
+    lab.field("share").get_by_role("slider").press("ArrowRight")
+    lab.field("way").locator("select").select_option("far down")
+    lab.field("flip").get_by_role("checkbox").click()
+    lab.page.locator(".jf-node-name input").fill("best")
+    lab.field("size").locator("button[title^=Sweep]").click()
+    type_in(lab.field("size"), "3, 4")
+    expect(waiting).to_contain_text("7 edits wait")
+    lab.restart()
+    lab.run_cell(0)
+    lab.run_cell(1)
+    expect(lab.surface.get_by_role("alert")).to_contain_text("Made 6 edits")
+    expect(lab.surface.get_by_role("alert")).to_contain_text("gain: It must be a number, not high")
+    lab.wait_for_code("jf.sweep(3, 4)")
+    code = re.sub(r"\s", "", lab.cells()[1])
+    assert 'best=wells.then(tune,gain=2.5,share=1,way="fardown",flip=True,size=jf.sw' in code
+
+
 def test_markup_stays_text_and_refusals_and_failures_give_their_reason(notebook):
     markup = "<img src=x onerror='window.ran=1'>$x$\""
     lab = notebook(

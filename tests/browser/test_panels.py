@@ -10,7 +10,8 @@ images = {"<img src=x onerror=alert(1)>": ramp, "$b$": ramp * 2, "A3": ramp * 3}
 jf.Workflow().values(images, key="well").run().explore()"""
 SIGNAL = """import itertools, xarray as xr
 from jupyflow.widgets import presence
-presence._ASKING = 0
+presence._ASKING, presence._could_hear = 0, lambda: True
+presence._PATIENCE = 1000
 @jf.node(live=True)
 def device():
     for n in itertools.count():
@@ -19,7 +20,9 @@ def device():
         jf.stopping(0.05)
 signal = jf.Workflow().add(device)
 watch = signal.start(progress=False).watch(signal)
-watch"""
+begun = watch._presence._heard
+drawn = jf.runs()[-1].watch(signal, lambda canvas, items: canvas.fill_rect(0, 0, 9))
+display(watch, drawn)"""
 PAINTED = """selector => {
     const canvas = document.querySelector(selector);
     const pixels = canvas?.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -45,11 +48,12 @@ def test_canvases_answer_the_mouse_and_are_painted_again_after_a_reload(notebook
     expect(explorer.locator(".jf-readout")).to_contain_text("zoom 2×")
 
     page.wait_for_function(PAINTED, arg="canvas.jf-traces")
-    page.locator("button[title='Stop the run']").click()
-    expect(page.locator(".jf-gauge")).to_contain_text("stopped")
-    assert lab.value("bool(watch._presence.image_data)") == "True"
+    page.wait_for_function(PAINTED, arg="canvas.jf-drawing")
+    page.locator("button[title='Stop the run']").first.click()
+    expect(page.locator(".jf-gauge").first).to_contain_text("stopped")
+    assert lab.value("watch._presence._heard > begun") == "True"
     lab.command("docmanager:save")
     lab.saved()
     lab.reload()
-    for selector in ("canvas.jf-picture", "canvas.jf-traces"):
+    for selector in ("canvas.jf-picture", "canvas.jf-traces", "canvas.jf-drawing"):
         page.wait_for_function(PAINTED, arg=selector)

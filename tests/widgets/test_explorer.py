@@ -168,7 +168,7 @@ def test_labels_lie_over_the_image_of_their_own_row(uncached):
     view = explore(masks.run(), beneath=images.run())
     press(view, "Open")
     viewer = the(Viewer, view)
-    viewer.easels[0]._handle_frontend_event(None, {"event": "mouse_move", "x": 9, "y": 9}, [])
+    viewer.hear(0, {"event": "move", "x": 9, "y": 9})
     viewer.painter.wait()
     assert "y 0, x 0: 2.5, label 1" in words(view)
 

@@ -146,7 +146,8 @@ def test_menus_switches_and_sliders_set_their_parameters(out):
     fields = form.fields.named
     choose(the(w.Dropdown, fields["edge"]), "CLIP")
     the(w.Checkbox, fields["invert"]).value = True
-    the(w.FloatSlider, fields["sigma"]).value = 0.1 * 3
+    fields["sigma"].enter({"mode": "value", "control": "slider"}, "0.3")
+    assert 'min="0.1" max="10" step="0.1" value="0.3"' in markup(fields["sigma"])
     choose(the(w.Dropdown, fields["method"]), "a number…")
     enter(form, "method", "0.5")
     given = [argument(out, name) for name in ("edge", "invert", "sigma", "method")]

@@ -7,30 +7,21 @@ from PIL import Image
 
 import jupyflow as jf
 from jupyflow.display.pixels import label_colours
-from jupyflow.widgets.easel import Easel
 from jupyflow.widgets.planes import stack_of
 from jupyflow.widgets.viewer import Viewer, view
 from tests.widgets.seeing import choose, markup, press, the, words
 
 
-@pytest.fixture
-def shown(monkeypatch):
-    """Gives the pixels that a viewer has sent last, decoded from the message."""
-    sent = []
-    monkeypatch.setattr(
-        "ipycanvas.canvas._CanvasManager.send", lambda _, __, buffers: sent.append(buffers[-1])
-    )
-
-    def last(panel):
-        the(Viewer, panel).painter.wait()
-        assert "jf-problem" not in markup(panel)
-        return np.asarray(Image.open(io.BytesIO(sent.pop())))
-
-    return last
+def shown(panel):
+    """Give the pixels that a viewer has sent last."""
+    viewer = the(Viewer, panel)
+    viewer.painter.wait()
+    assert "jf-problem" not in markup(panel)
+    return np.asarray(Image.open(io.BytesIO(viewer.easels[0].frame["image"]["png"])))
 
 
 def mouse(panel, event, x=0, y=0):
-    the(Easel, panel)._handle_frontend_event(None, {"event": event, "x": x, "y": y}, [])
+    the(Viewer, panel).hear(0, {"event": event, "x": x, "y": y, "down": y})
     the(Viewer, panel).painter.wait()
 
 
@@ -52,23 +43,23 @@ def test_axes_go_by_their_names_where_they_have_any(dims, shape, planes, plane):
     assert (stack.planes, stack.plane({}).shape) == (planes, plane)
 
 
-def test_zooming_and_dragging_keep_the_pixel_under_the_pointer(shown):
+def test_zooming_and_dragging_keep_the_pixel_under_the_pointer():
     panel = view(np.arange(96 * 96).reshape(96, 96))
-    mouse(panel, "mouse_move", 204, 404)
+    mouse(panel, "move", 204, 404)
     assert "y 50, x 25: 4825" in words(panel)
-    mouse(panel, "mouse_wheel", y=-300)
+    mouse(panel, "wheel", y=-300)
     assert "y 50, x 25" in words(panel)
-    mouse(panel, "mouse_down", 204, 404)
-    mouse(panel, "mouse_move", 100, 300)
+    mouse(panel, "down", 204, 404)
+    mouse(panel, "move", 100, 300)
     assert "y 50, x 25" in words(panel)
-    mouse(panel, "mouse_move", 5000, 5000)
-    mouse(panel, "mouse_up")
-    mouse(panel, "mouse_move", 1, 1)
+    mouse(panel, "move", 5000, 5000)
+    mouse(panel, "up")
+    mouse(panel, "move", 1, 1)
     assert "y 0, x 0" in words(panel)
     assert shown(panel).shape == (768, 768)
 
 
-def test_each_channel_keeps_the_contrast_that_it_was_given(shown):
+def test_each_channel_keeps_the_contrast_that_it_was_given():
     ramp = np.linspace(0, 100, 64).reshape(8, 8)
     panel = view(xr.DataArray([ramp, ramp * 10], {"C": ["dna", "gfp"]}, list("CYX")))
     viewer = the(Viewer, panel)
@@ -83,7 +74,7 @@ def test_each_channel_keeps_the_contrast_that_it_was_given(shown):
     assert shown(panel).max() == 255
 
 
-def test_labels_are_outlined_filled_or_hidden(shown):
+def test_labels_are_outlined_filled_or_hidden():
     labels = np.zeros((8, 8), int)
     labels[2:6, 2:6] = 7
     panel = view(np.zeros((8, 8)), labels)
@@ -96,7 +87,7 @@ def test_labels_are_outlined_filled_or_hidden(shown):
     assert not shown(panel).any()
 
 
-def test_a_guessed_colour_axis_can_be_shown_as_planes(shown):
+def test_a_guessed_colour_axis_can_be_shown_as_planes():
     panel = view(np.full((8, 8, 3), [255, 0, 9], np.uint8))
     assert shown(panel)[0, 0].tolist() == [255, 0, 9]
     choose(the(Viewer, panel).mode, "Grey")
@@ -119,11 +110,8 @@ def test_a_guessed_colour_axis_can_be_shown_as_planes(shown):
         Image.new("P", (9, 9)),
     ],
 )
-def test_odd_images_are_painted_and_again_for_a_new_page(shown, image):
-    panel = view(image)
-    first = shown(panel)
-    mouse(panel, "client_ready")
-    assert np.array_equal(shown(panel), first)
+def test_odd_images_are_painted(image):
+    assert max(shown(view(image)).shape) == 768
 
 
 def test_what_is_no_image_is_refused():

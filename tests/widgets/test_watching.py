@@ -135,7 +135,7 @@ def test_nothing_is_painted_for_a_page_that_has_gone(monkeypatch):
     assert page.is_seen()
     monkeypatch.setattr(presence, "monotonic", lambda: clock + 60)
     assert not page.is_seen()
-    page.set_trait("image_data", b"answer")
+    page._handle_custom_msg({"event": "seen"}, [])
     assert page.is_seen()
 
 

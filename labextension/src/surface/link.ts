@@ -48,7 +48,10 @@ export class Link {
   private shelved = false;
   private due = false;
 
-  constructor(private readonly model: AnyModel<Traits>) {
+  constructor(
+    private readonly model: AnyModel<Traits>,
+    private readonly manager: unknown,
+  ) {
     this.outbox = new Outbox(model.get("key"));
     this.scribe = new Scribe(
       () => this.host?.source(model.get("cell")),
@@ -57,6 +60,12 @@ export class Link {
     for (const name of DRAWN) model.on(`change:${name}`, () => this.soon());
     model.on("change:cell", () => this.scribe.watch());
     model.on("change:rewrite", () => this.scribe.write(model.get("rewrite")));
+    const code = `unwritten:${model.get("key")}`;
+    const keepCode = () => {
+      const lines = [model.get("stranded"), model.get("unwritten")].join("\n").trim();
+      if (model.get("restored")) store(code, lines || undefined);
+    };
+    for (const name of ["unwritten", "stranded", "restored"]) model.on(`change:${name}`, keepCode);
     model.on("msg:custom", (notice: Notice) => this.say(notice));
     this.scribe.watch();
     this.scribe.write(model.get("rewrite"));
@@ -70,13 +79,14 @@ export class Link {
       if (!model.get("restored")) this.restoring = [{ type: "restore", layout }];
     }
     if (!model.get("restored") || left.length) {
-      this.send({ type: "resume", layout: layout?.version === 1 ? layout : null, gestures: left });
+      const kept = { layout: this.shelved ? layout : null, code: stored(code) ?? "" };
+      this.send({ type: "resume", gestures: left, ...kept });
     }
     this.update();
   }
 
   private get host() {
-    const { kernel } = (this.model.widget_manager ?? {}) as { kernel?: { id: string } | null };
+    const { kernel } = this.manager as { kernel?: { id: string } | null };
     return kernel ? findHost(kernel.id, this.model.get("name")) : undefined;
   }
 
@@ -91,7 +101,7 @@ export class Link {
   };
 
   edit(...edits: Edit[]): void {
-    this.edited = true;
+    this.edited ||= edits[0]?.type !== "enter";
     this.notice = null;
     // A new node may get the name of one that was removed, but not its place.
     for (const name of edits[0]?.type === "add" ? this.arranged.keys() : []) {

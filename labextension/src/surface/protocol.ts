@@ -70,9 +70,7 @@ export interface Entry {
   takes: boolean;
 }
 
-export interface Traits {
-  /** Of the widget's model. */
-  id: string;
+export type Traits = {
   name: string;
   /** Tells this workflow from all others that the browser meets, across restarts. */
   key: string;
@@ -91,7 +89,10 @@ export interface Traits {
   handled: Record<string, number>;
   cell: string | null;
   rewrite: { before: string; after: string } | null;
-}
+  /** The edits that no cell can take, as code: this kernel's, and those of earlier ones. */
+  unwritten: string;
+  stranded: string;
+};
 
 export interface End {
   node: string;
@@ -109,6 +110,7 @@ export type Edit =
   | { type: "duplicate" | "bypass"; nodes: string[] }
   | { type: "paste" | "undo" | "redo" }
   | { type: "load"; path: string }
+  | { type: "enter"; address: string[]; value: string | boolean }
   | { type: "restore"; layout: Layout };
 
 export type Request =
