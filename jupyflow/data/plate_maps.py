@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -55,10 +54,10 @@ def read_plate_map(
     if not maps:
         raise _no_map(str(path))
     if others:
-        warnings.warn(
-            f"{os.path.basename(path)} has no plate map on {listing(map(repr, others))}. "
-            f"To read just the others: sheet={list(maps)!r}",
-            stacklevel=3,
+        wanted = list(maps) if len(maps) > 1 else next(iter(maps))
+        raise InputError(
+            f"{path} has no plate map on {listing(map(repr, others))}.\n"
+            f"If that is meant, name the worksheets to read: sheet={wanted!r}\n{ADD_HEADERS}"
         )
     if not several:
         return next(iter(maps.values()))

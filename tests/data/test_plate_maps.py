@@ -134,10 +134,11 @@ def test_worksheets_are_plates_or_annotations(tmp_path):
     }
 
 
-def test_a_worksheet_that_is_passed_over_does_not_get_the_map_of_another(tmp_path):
+def test_a_worksheet_whose_map_cannot_be_read_is_not_passed_over(tmp_path):
     path = workbook(tmp_path, one=[["", 1, 2], ["A", "x", "y"]], two=[["x", "y"]])
-    with pytest.warns(UserWarning, match="no plate map on 'two'"):
-        assert read_plate_map(path)["plate"] == ["one", "one"]
+    with pytest.raises(jf.InputError, match=r"(?s)no plate map on 'two'.*sheet='one'"):
+        read_plate_map(path)
+    assert read_plate_map(path, sheet=["one"])["plate"] == ["one", "one"]
 
 
 @settings(max_examples=40)
@@ -160,16 +161,18 @@ def test_every_well_is_found_by_its_name():
 
 
 def test_a_real_workbook_gives_its_three_bare_plates_without_its_scratch_sheet(shared_data):
-    with pytest.warns(UserWarning, match="no plate map on 'Raw'"):
-        found = plates.read_map(shared_data / "formats" / "platemap.xlsx", "strain")
+    path, sheets = shared_data / "formats" / "platemap.xlsx", ["PLATE1", "PLATE2", "PLATE3"]
+    with pytest.raises(jf.InputError, match="no plate map on 'Raw'"):
+        plates.read_map(path)
+    found = plates.read_map(path, "strain", sheets)
     strains = found.set_index(["plate", "well"])["strain"]
-    for plate in ("PLATE1", "PLATE2", "PLATE3"):
+    for plate in sheets:
         assert sorted(strains[plate]) == sorted([*range(1, 49)] * 2)
     assert len(strains) == 288
     assert list(strains["PLATE1"][:13]) == list(range(1, 14))
     assert (strains["PLATE2", "A07"], strains["PLATE3", "A01"]) == (25, 48)
     with pytest.raises(jf.InputError, match="'Raw' is no plate map"):
-        plates.read_map(shared_data / "formats" / "platemap.xlsx", sheet="Raw")
+        plates.read_map(path, sheet="Raw")
 
 
 def test_a_real_list_keeps_its_empty_cells_as_controls(shared_data, uncached):
