@@ -152,6 +152,12 @@ def test_folders_are_made_and_permissions_are_the_usual(written, tmp_path):
     assert os.stat(written("a [1]/µ/b.txt", "x")).st_mode == os.stat(tmp_path / "usual").st_mode
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+def test_a_private_file_stays_private_when_it_is_written_again(written):
+    written("a.txt", "x").chmod(0o600)
+    assert written("a.txt", "y").stat().st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize("pattern", ["out/{well}.xyz", "out/{well}", "out/{dose:.2f}", "a.{b}/c"])
 def test_an_unknown_suffix_lists_the_known_ones(pattern):
     check_suffix("out/{well}_{dose:.2f}.TIF")
