@@ -27,6 +27,7 @@ from jupyflow.formats.misfits import Misfit
 from jupyflow.formats.stored_frames import flattened
 
 TAG = "$type"
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 _LONGEST_INLINE = 2000  # characters; the index is held in memory
 
 # Subclasses come before their bases.
@@ -40,6 +41,25 @@ _AS_TEXT: dict[str, tuple[Any, Callable[[Any], str]]] = {
     "date": (datetime.date, datetime.date.isoformat),
     "time": (datetime.time, datetime.time.isoformat),
 }
+
+
+def is_plain(value: Any) -> bool:
+    """Tell whether JSON gives a value back as it is, and no name in it starts with `$`.
+
+    >>> is_plain({"a": [1, 2.5, None]}), is_plain({1: "a"}), is_plain((1, 2))
+    (True, False, False)
+    """
+    kind = type(value)
+    if kind is dict:
+        for name, field in value.items():
+            if type(name) is not str or name[:1] == "$":
+                return False
+            if type(field) not in _AS_THEY_ARE and not is_plain(field):
+                return False
+        return True
+    if kind is float:
+        return math.isfinite(value)
+    return all(map(is_plain, value)) if kind is list else kind in _AS_THEY_ARE
 
 
 @dataclass(frozen=True)
@@ -59,6 +79,15 @@ class Encoder:
         return encoded
 
     def encode(self, value: Any) -> Any:
+        return value if is_plain(value) else self._tagged(value)
+
+    def _tagged(self, value: Any) -> Any:
+        if type(value) is np.ndarray:
+            return self._array(value)
+        if type(value) is list:
+            return self._all(value)
+        if type(value) is dict:
+            return self._container(value)
         if isinstance(value, np.generic) and not isinstance(value, str | float | bytes):
             return self._scalar(value)
         if value is None or isinstance(value, str | int):

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import io
 import json
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +15,6 @@ from jupyflow.data.row import Row
 from jupyflow.formats.decoding import Decoder
 from jupyflow.formats.encoding import TAG, Encoder
 
-_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 _to_text = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")
 ).encode
@@ -37,25 +35,6 @@ def parsed(text: str) -> Any:
     return value if end == len(text) else json.loads(text)
 
 
-def is_plain(value: Any) -> bool:
-    """Tell whether JSON gives a value back as it is, and no name in it starts with `$`.
-
-    >>> is_plain({"a": [1, 2.5, None]}), is_plain({1: "a"}), is_plain((1, 2))
-    (True, False, False)
-    """
-    kind = type(value)
-    if kind is dict:
-        for name, field in value.items():
-            if type(name) is not str or name[:1] == "$":
-                return False
-            if type(field) not in _AS_THEY_ARE and not is_plain(field):
-                return False
-        return True
-    if kind is float:
-        return math.isfinite(value)
-    return all(map(is_plain, value)) if kind is list else kind in _AS_THEY_ARE
-
-
 class ItemEncoder(Encoder):
     """Encodes one item. What a saved table would put in files is added to `binary`."""
 
@@ -65,23 +44,15 @@ class ItemEncoder(Encoder):
     def whole(self, value: Any) -> Any:
         return self.encode(value)
 
-    def encode(self, value: Any) -> Any:
+    def _tagged(self, value: Any) -> Any:
         kind = type(value)
-        if is_plain(value):
-            return value
-        if kind is np.ndarray:
-            return self._array(value)
-        if kind is list:
-            return self._all(value)
-        if kind is dict:
-            return self._container(value)
         if kind is Row:
             notes = self.encode(dict(value.annotations))
             return {TAG: "row", "value": self.encode(value.value), "annotations": notes}
         if dataclasses.is_dataclass(kind):
             fields = self.encode(fields_of(value))
             return {TAG: "dataclass", "name": kind.__name__, "fields": fields}
-        return super().encode(value)
+        return super()._tagged(value)
 
     def _file(self, tag: str, suffix: str, write: Callable[[Any], object]) -> dict[str, Any]:
         start = self.binary.tell()

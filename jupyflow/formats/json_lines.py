@@ -15,7 +15,8 @@ from jupyflow.data.errors import InputError, counted
 from jupyflow.data.kinds import described, fields_of, is_record, is_xarray
 from jupyflow.data.row import Row
 from jupyflow.formats.appending import append_all
-from jupyflow.formats.items import ItemDecoder, ItemEncoder, is_plain, json_bytes, parsed
+from jupyflow.formats.encoding import is_plain
+from jupyflow.formats.items import ItemDecoder, ItemEncoder, json_bytes, parsed
 from jupyflow.formats.misfits import Misfit
 
 LONGEST_LINE = 100 * 10**6  # bytes

@@ -14,7 +14,8 @@ from zlib import crc32
 
 from jupyflow.data.errors import InputError, counted
 from jupyflow.formats.appending import append_all
-from jupyflow.formats.items import ItemDecoder, ItemEncoder, is_plain, json_bytes, parsed
+from jupyflow.formats.encoding import is_plain
+from jupyflow.formats.items import ItemDecoder, ItemEncoder, json_bytes, parsed
 from jupyflow.formats.misfits import Misfit, check_version
 
 SUFFIX, FORMAT, VERSION = ".jfrec", "jupyflow recording", 1

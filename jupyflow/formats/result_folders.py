@@ -5,11 +5,12 @@ folder holds one whole table at every moment, and a table may be saved over the 
 from. Only files that the old index lists are ever deleted.
 """
 
+import codecs
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +21,8 @@ from jupyflow.data.column import Column
 from jupyflow.data.errors import InputError, counted
 from jupyflow.formats.atomic import replacing
 from jupyflow.formats.decoding import Decoder, inside
-from jupyflow.formats.encoding import Encoder
+from jupyflow.formats.encoding import TAG, Encoder
+from jupyflow.formats.items import parsed
 from jupyflow.formats.lazy import Lazy
 from jupyflow.formats.misfits import Misfit, check_version
 
@@ -32,11 +34,11 @@ _UNSAFE = re.compile(r"[^A-Za-z0-9.-]+")
 
 @dataclass
 class _Files:
-    """Names the files of one row after its number and keys."""
+    """Names the files of the current row after its number and keys."""
 
     folder: Path
-    row: int
-    keys: list[Any]
+    row: int = 0
+    keys: list[Any] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
 
     def new(self, suffix: str) -> Path:
@@ -77,9 +79,10 @@ def _lines(subfolder: Path, annotations: Annotations, values: Sequence[Any]) -> 
     names, keys = annotations.names, annotations.keys
     yield {"format": FORMAT, "version": VERSION, "rows": len(values), "keys": keys, "names": names}
     columns = [annotations.columns[name].tolist() for name in names]
+    files = _Files(subfolder)
+    encoder = Encoder(files.new)
     for row, (value, *cells) in enumerate(zip(values, *columns, strict=True)):
-        files = _Files(subfolder, row, cells[: len(keys)])
-        encoder = Encoder(files.new)
+        files.row, files.keys, files.names = row, cells[: len(keys)], []
         try:
             line = {
                 "annotations": encoder.encode(dict(zip(names, cells, strict=True))),
@@ -100,7 +103,8 @@ def _lines(subfolder: Path, annotations: Annotations, values: Sequence[Any]) -> 
 
 
 def _listed_files(folder: Path) -> list[Path]:
-    lines = _read_index(folder, " Saving would overwrite it, so choose another folder.")
+    advice = " Saving would overwrite it, so choose another folder."
+    lines = _read_index(folder, advice, lambda line: b'"files"' in line)
     names = (name for line in lines for name in line.get("files", ()))
     return [inside(folder, name) for name in names if _OWN_FILE.fullmatch(name)]
 
@@ -112,21 +116,23 @@ def _remove(paths: list[Path]) -> None:
             path.rmdir() if path.is_dir() else path.unlink()
 
 
-def _read_index(folder: Path, advice: str = "") -> Iterator[dict[str, Any]]:
-    """Give the index's header, then its rows."""
+def _read_index(
+    folder: Path, advice: str = "", wanted: Callable[[bytes], object] = bytes.strip
+) -> Iterator[dict[str, Any]]:
+    """Give the index's header, then the rows that are wanted."""
     path = folder / INDEX
     with path.open("rb") as file:
-        header = _parsed(file.readline())
+        header = _parsed(file.readline().removeprefix(codecs.BOM_UTF8))
         if header.get("format") != FORMAT:
             raise InputError(f"{path} is not the index of a saved table.{advice}")
         check_version(folder, header.get("version"), VERSION)
         yield header
-        yield from map(_parsed, filter(bytes.strip, file))
+        yield from map(_parsed, filter(wanted, file))
 
 
 def _parsed(line: bytes) -> dict[str, Any]:
     try:
-        found = json.loads(line)
+        found = parsed(line.decode().rstrip())
     except ValueError:
         return {}
     return found if isinstance(found, dict) else {}
@@ -146,7 +152,9 @@ def load_folder(folder: Path) -> tuple[Annotations, Sequence[Any]]:
     try:
         cells: dict[str, list[Any]] = {name: [] for name in header["names"]}
         for line in lines:
-            row = decoder.decode(line["annotations"])
+            row = line["annotations"]
+            if TAG in row or dict in map(type, row.values()):
+                row = decoder.decode(row)
             for name, column in cells.items():
                 column.append(row[name])
             values.append(line["value"])
@@ -154,7 +162,7 @@ def load_folder(folder: Path) -> tuple[Annotations, Sequence[Any]]:
         keys, rows = tuple(header["keys"]), header["rows"]
         if not set(keys) <= columns.keys():
             raise KeyError(keys)
-    except (KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(
             f"{folder / INDEX} is damaged after {counted(len(values), 'row')}."
         ) from None

@@ -39,7 +39,10 @@ def save_sheet(path: Path, annotations: Annotations, values: Sequence[Any]) -> N
         columns = {lines.shown(name): _exact(lines.columns[name]) for name in lines.names}
         headers = _headers(list(laid.columns), lines.names)
         columns.update(zip(headers, laid.columns.values(), strict=True))
-        note = json.dumps({"version": VERSION, "values": laid.shape, "columns": len(headers)})
+        layout = {"version": VERSION, "values": laid.shape, "columns": len(headers)}
+        layout |= {} if rows is None else _lineless(annotations, rows)
+        # With no spaces, which a spreadsheet could strip from the ends of the note's parts.
+        note = json.dumps(layout, separators=(",", ":")).replace(" ", r"\u0020")
         plain = _usual_start(list(columns)) == len(lines.names)
         with replacing(path) as hidden:
             write_sheet(hidden, columns, note, marked=() if plain else headers)
@@ -52,6 +55,13 @@ def save_sheet(path: Path, annotations: Annotations, values: Sequence[Any]) -> N
             f"{path} cannot be saved: {misfit}{row}.\n"
             f"A folder holds arrays, lists, figures and groups too: .save({path.stem!r})"
         ) from None
+
+
+def _lineless(annotations: Annotations, rows: Indices) -> dict[str, Any]:
+    """Note the rows whose frames are empty. A line for one would pass for a measurement."""
+    empty = np.flatnonzero(np.bincount(rows, minlength=len(annotations)) == 0)
+    cells = {name: column.take(empty).tolist() for name, column in annotations.columns.items()}
+    return {"empty": {"rows": empty.tolist(), "annotations": cells}} if len(empty) else {}
 
 
 def _checked(values: Sequence[Any]) -> Iterator[Any]:
@@ -90,11 +100,8 @@ def _headers(names: list[Any], annotations: Sequence[str]) -> list[str]:
 
 def _field(header: str, headers: Sequence[str], annotations: Sequence[str]) -> str:
     name = header.removeprefix(_PREFIX)
-    return (
-        name
-        if name not in headers[len(annotations) :] and (name in annotations or _misleads(name))
-        else header
-    )
+    renamed = name in annotations or _misleads(name)
+    return name if renamed and name not in headers[len(annotations) :] else header
 
 
 def _usual_start(headers: list[str]) -> int:
@@ -105,7 +112,8 @@ def _usual_start(headers: list[str]) -> int:
 
 def load_sheet(path: Path) -> tuple[Annotations, Sequence[Any]]:
     """Read a sheet that `save_sheet` wrote, even if a spreadsheet has saved it since."""
-    columns, start, shape = _read(path)
+    columns, start, layout = _read(path)
+    shape = layout.get("values")
     headers = sorted(columns, key=lambda header: not header.startswith("#"))
     keys = tuple(bare(header) for header in headers if header.startswith("#"))
     start = max(len(keys), _usual_start(headers) if start is None else start)
@@ -121,15 +129,15 @@ def load_sheet(path: Path) -> tuple[Annotations, Sequence[Any]]:
     fields = {_field(h, headers, lines.names): _series(columns[h]) for h in headers[start:]}
     rows = _rows(lines)
     if shape == "frames" or rows.max(initial=-1) + 1 < length:
-        return _unstacked(lines, fields, rows)
+        return _unstacked(lines, fields, rows, layout.get("empty"))
     cells = {name: _scalars(column) for name, column in fields.items()}
     if shape != "records" and list(cells) == ["value"]:
         return lines, cells["value"]
     return lines, Lazy(partial(_record, cells), range(length))
 
 
-def _read(path: Path) -> tuple[dict[str, Any], int | None, str | None]:
-    """Give the columns and, if the file says so, where the values start and what they were."""
+def _read(path: Path) -> tuple[dict[str, Any], int | None, dict[str, Any]]:
+    """Give the columns and, if the file says so, where the values start and its note."""
     columns: dict[str, Any]
     if path.suffix.lower() == ".parquet":
         columns, note = read_parquet(path)
@@ -137,12 +145,12 @@ def _read(path: Path) -> tuple[dict[str, Any], int | None, str | None]:
         note = workbook_note(path)
         columns = {h: _with_infinities(c) for h, c in read_sheet(path, convert=False).items()}
     else:
-        return *read_delimited(path), None
+        return *read_delimited(path), {}
     if not note:
-        return columns, None, None
+        return columns, None, {}
     layout = json.loads(note)
     check_version(path, layout.get("version"), VERSION)
-    return columns, len(columns) - layout["columns"], layout["values"]
+    return columns, len(columns) - layout["columns"], layout
 
 
 def _with_infinities(cells: list[Any]) -> list[Any]:
@@ -192,7 +200,7 @@ def _rows(lines: Annotations) -> Indices:
 
 
 def _unstacked(
-    lines: Annotations, fields: "dict[str, pd.Series[Any]]", rows: Indices
+    lines: Annotations, fields: "dict[str, pd.Series[Any]]", rows: Indices, empty: Any
 ) -> tuple[Annotations, Sequence[Any]]:
     """Make a frame of the lines that share their keys. What varies among them belongs in it."""
     first = np.unique(rows, return_index=True)[1]
@@ -203,7 +211,27 @@ def _unstacked(
     }
     frame = pd.DataFrame(varying | fields, index=pd.RangeIndex(len(lines)), copy=False)
     members = np.split(np.argsort(rows, kind="stable"), np.cumsum(np.bincount(rows)))[:-1]
-    return lines.without(list(varying)).take(first), Lazy(partial(_lines, frame), members)
+    annotations = lines.without(list(varying)).take(first)
+    if empty:
+        annotations, order = _with_lineless(annotations, empty["rows"], empty["annotations"])
+        members = [members[row] if row < len(first) else first[:0] for row in order.tolist()]
+    return annotations, Lazy(partial(_lines, frame), members)
+
+
+def _with_lineless(
+    found: Annotations, places: list[int], cells: dict[str, list[Any]]
+) -> tuple[Annotations, Indices]:
+    """Put back the rows that `_lineless` noted, unless one has been given a line since."""
+    count, blanks = len(found), [None] * len(places)
+    columns = {
+        name: Column.concat([column, Column.of(cells.get(name, blanks))])
+        for name, column in found.columns.items()
+    }
+    both = Annotations(count + len(places), columns, found.keys)
+    missing = np.flatnonzero(_rows(both)[count:] >= count)
+    before = np.minimum(np.array(places)[missing] - missing, count)
+    order = np.insert(np.arange(count), before, count + missing)
+    return both.take(order), order
 
 
 def _lines(frame: pd.DataFrame, places: Indices) -> pd.DataFrame:

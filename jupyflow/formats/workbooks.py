@@ -11,6 +11,7 @@ from jupyflow.data.errors import counted
 from jupyflow.formats.misfits import Misfit
 
 _PROPERTY = "jupyflow"
+_PART = 250  # characters; Excel cuts a property after 255
 _MOST_LINES, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -25,8 +26,13 @@ def write_workbook(path: Path, columns: Mapping[str, list[Any]], note: str = "")
 
     _check(columns)
     book = openpyxl.Workbook(write_only=True)
-    if note:
-        book.custom_doc_props.append(StringProperty(name=_PROPERTY, value=note))
+    # Appending one by one would compare each name with all before it.
+    book.custom_doc_props.props = [
+        StringProperty(
+            name=f"{_PROPERTY}.{at:09}" if at else _PROPERTY, value=note[at : at + _PART]
+        )
+        for at in range(0, len(note), _PART)
+    ]
     sheet = book.create_sheet("table")
     sheet.freeze_panes = "A2"
     for place, (name, cells) in enumerate(columns.items(), 1):
@@ -87,4 +93,5 @@ def workbook_note(path: Path) -> str:
             properties = ElementTree.fromstring(archive.read("docProps/custom.xml"))
     except (OSError, KeyError, zipfile.BadZipFile, ElementTree.ParseError):
         return ""  # if the file is damaged, reading its cells says so
-    return "".join("".join(p.itertext()) for p in properties if p.get("name") == _PROPERTY)
+    parts = sorted((part.get("name", ""), "".join(part.itertext())) for part in properties)
+    return "".join(text for name, text in parts if name.partition(".")[0] == _PROPERTY)

@@ -77,6 +77,15 @@ def test_stacked_frames_come_back_as_their_rows(tmp_path, name):
         pd.testing.assert_frame_equal(found, frame)
 
 
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t"])
+@pytest.mark.parametrize("lengths", [(0, 2, 0), (1, 0, 1), (0, 0, 0)])
+def test_a_well_with_no_cells_comes_back_with_an_empty_frame(tmp_path, name, lengths):
+    saved = AWKWARD.adding({"long": Column.constant("a b " * 80, 3)})
+    annotations, loaded = again(tmp_path / name, saved, [FRAMES[2][:n] for n in lengths])
+    assert spelt(annotations) == spelt(saved)
+    assert [frame.shape for frame in loaded] == [(n, 2) for n in lengths]
+
+
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
 def test_a_long_table_comes_back_as_typed(tmp_path, name):
     rows = np.arange(600)
