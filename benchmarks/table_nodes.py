@@ -41,6 +41,7 @@ def _wells(count: int) -> pd.DataFrame:
 def _tables(wells: pd.DataFrame, folder: Path) -> Iterator[Case]:
     wells.to_csv(path := folder / "wells.csv", index=False)
     lookup = wells[["well", "dose"]].head(96).rename(columns={"dose": "given"})
+    pd.testing.assert_frame_equal(table.read(path), pd.read_csv(path))
     yield "table.read", "read_csv", lambda: table.read(path), lambda: pd.read_csv(path)
     yield (
         "table.merge_rows",

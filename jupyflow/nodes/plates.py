@@ -55,7 +55,7 @@ def read_map(
     name
         The column for what a grid holds.
     sheet
-        One worksheet, or a list. By default all that hold a map.
+        One worksheet, or a list. By default all that are not hidden, empty or notes.
     sheets_are
         With several worksheets, each is a plate, whose name goes in the column `plate`, or each is
         an annotation of the same wells, such as `compound` and `dose`.
@@ -372,7 +372,7 @@ def fit_dose_response(
     frame = as_frame(table)
     groups = Groups.of(frame, columns_in(frame, by))
     x, y = logarithms(frame, dose, doses_are), numbers_in(frame, response)
-    curves = [fit(x[lines], y[lines], bottom, top) for lines in groups.members()]
+    curves = [fit(xs, ys, bottom, top) for xs, ys in zip(*map(groups.parts, (x, y)), strict=True)]
     found = {
         field: np.array([getattr(curve, field) for curve in curves], float)
         for field in ("middle", "margin", "hill", "bottom", "top", "r2")

@@ -16,7 +16,8 @@ from jupyflow.nodes.plate_controls import plates_of
 from jupyflow.nodes.plate_curves import Curve, Doses, fit, logarithms
 from jupyflow.nodes.plate_wells import wells_in
 from jupyflow.nodes.plot_plates import MAX_PLATES, draw_plates, kinds_by_well, well_places
-from jupyflow.nodes.plot_series import along, finished, means, numbers_or_none, series_of
+from jupyflow.nodes.plot_series import along, coloured, finished, means, numbers_or_none, series_of
+from jupyflow.nodes.plot_style import new_figure as new_figure
 from jupyflow.nodes.table_columns import (
     Names,
     Tabular,
@@ -72,8 +73,8 @@ def line(
     axes = style.new_axes(x, y, title)
     places = along(axes, frame, x)
     handles = []
-    for lines, colour in zip(series.members(), style.colours(series.count), strict=True):
-        at, mean, std = means(places[lines], values[lines])
+    for colour, xs, ys in coloured(series, places, values):
+        at, mean, std = means(xs, ys)
         handles += axes.plot(at, mean, color=colour, marker="o" if len(at) <= 30 else "", ms=4)
         if std is not None:
             axes.fill_between(at, mean - std, mean + std, color=colour, alpha=0.2, linewidth=0)
@@ -120,8 +121,8 @@ def scatter(
     places, many = along(axes, frame, x), len(values) > style.MANY_POINTS
     look = {"ms": 2, "alpha": 0.3, "rasterized": True} if many else {"ms": 5, "alpha": 0.75}
     handles = [
-        axes.plot(places[lines], values[lines], "o", color=colour, mew=0, **look)[0]
-        for lines, colour in zip(series.members(), style.colours(series.count), strict=True)
+        axes.plot(xs, ys, "o", color=colour, mew=0, **look)[0]
+        for colour, xs, ys in coloured(series, places, values)
     ]
     figure = finished(axes, series, handles, log_x, log_y)
     for mark in figure.legends[0].get_lines() if figure.legends else ():
@@ -174,8 +175,7 @@ def histogram(
     axes = style.new_axes(column, "count", title)
     axes.yaxis.get_major_locator().set_params(integer=True)
     handles = []
-    parts = [values[lines] for lines in series.members()] if series.by else [finite]
-    for part, colour in zip(parts, style.colours(series.count), strict=True):
+    for colour, part in coloured(series, values):
         counts, edges = np.histogram(part, bins, ends)
         look = {"facecolor": (colour, 0.3 if series.count > 1 else 0.6), "edgecolor": colour}
         edges = 10**edges if log_x else edges
@@ -214,7 +214,7 @@ def box(
     """
     frame = as_frame(table)
     values, groups = numbers_in(frame, column), series_of(frame, by)
-    parts = [part[np.isfinite(part)] for part in map(values.take, groups.members())]
+    parts = [part[np.isfinite(part)] for part in groups.parts(values)]
     width = min(max(1.5 + 0.35 * groups.count, 4), 16)
     axes = style.new_axes(", ".join(map(str, groups.by)), column, title, (width, 4))
     (colour,) = style.colours(1)
@@ -433,11 +433,9 @@ def dose_response(
     smooth = np.linspace(start, end, 100)
     axes = style.new_axes(dose, response, title)
     handles, names = [], []
-    for lines, name, colour in zip(
-        series.members(), series.names(), style.colours(series.count), strict=True
-    ):
-        curve = fit(x[lines], y[lines], bottom, top)
-        at, mean, std = means(np.maximum(x[lines], zero), y[lines])
+    for name, (colour, xs, ys) in zip(series.names(), coloured(series, x, y), strict=True):
+        curve = fit(xs, ys, bottom, top)
+        at, mean, std = means(np.maximum(xs, zero), ys)
         handles += axes.plot(placed(at), mean, "o", color=colour, ms=5)
         if std is not None:
             bars = np.column_stack([mean - std, mean + std, np.full(len(at), np.nan)])

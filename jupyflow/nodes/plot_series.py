@@ -1,5 +1,6 @@
 """A table's lines as the series of a plot: their places, their means and their legend."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -17,6 +18,11 @@ def series_of(frame: pd.DataFrame, by: Names) -> Groups:
     groups = Groups.of(frame, columns_in(frame, by))
     style.check_count(groups, style.MAX_SERIES, "series")
     return groups
+
+
+def coloured(series: Groups, *arrays: Any) -> Iterator[tuple[Any, ...]]:
+    """Give each series' colour, and its part of each array."""
+    return zip(style.colours(series.count), *map(series.parts, arrays), strict=True)
 
 
 def numbers_or_none(column: "pd.Series[Any]") -> Floats | None:
@@ -44,7 +50,8 @@ def means(x: Any, y: Floats) -> tuple[Any, Floats, Floats | None]:
     if (x[1:] > x[:-1]).all():
         return x, y, None
     codes, places = pd.factorize(x, sort=True)
-    codes, y = codes[codes >= 0], y[codes >= 0]
+    if codes.min() < 0:
+        codes, y = codes[codes >= 0], y[codes >= 0]
     mean = aggregated(y, codes, len(places), "mean")
     return places, mean, aggregated(y, codes, len(places), "std") if len(places) < len(y) else None
 

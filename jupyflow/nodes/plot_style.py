@@ -24,6 +24,20 @@ _LONGEST_NAME = 50
 
 
 def new_figure(size: tuple[float, float] = SIZE, layout: Any = "constrained") -> "Figure":
+    """Make a matplotlib figure that a notebook shows and pyplot does not keep, for a node's plot.
+
+    Parameters
+    ----------
+    size
+        Its width and height in inches.
+    layout
+        matplotlib's layout engine.
+
+    Examples
+    --------
+    >>> new_figure((3, 2)).add_subplot().figure.get_size_inches().tolist()
+    [3.0, 2.0]
+    """
     require("matplotlib", "image")
     from jupyflow.nodes.plot_figure import Figure
 

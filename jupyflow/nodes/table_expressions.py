@@ -106,6 +106,10 @@ def _number(value: Any) -> Any:
     return np.int64(number)
 
 
+def _largest(whole: Any) -> int:
+    return max(int(whole.max(initial=0)), -int(whole.min(initial=0)))
+
+
 def _truth(value: Any) -> Any:
     """Read a condition, in which a blank is false."""
     if getattr(value, "dtype", None) == np.dtype(bool):
@@ -266,7 +270,12 @@ class _Walk(ast.NodeVisitor):
         a, b = _number(a), _number(b)
         if kind in (ast.FloorDiv, ast.Mod) and not np.all(b):
             b = b.astype(float)  # whole numbers would give 0
-        return _ARITHMETIC[kind](a, b)
+        found = _ARITHMETIC[kind](a, b)
+        if found.dtype.kind == "i" and kind in (ast.Add, ast.Sub, ast.Mult):
+            most = _largest(a) * _largest(b) if kind is ast.Mult else _largest(a) + _largest(b)
+            if most >= 2**63 and abs(wide := _ARITHMETIC[kind](1.0 * a, b)).max(initial=0) > 9e18:
+                return wide  # the whole numbers have wrapped round, or nearly
+        return found
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         value = self.visit(node.operand)

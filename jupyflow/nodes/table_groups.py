@@ -86,10 +86,14 @@ class Groups:
         """Give the columns that tell the groups apart, with a line for each."""
         return {name: self.frame[name].array.take(self.samples) for name in self.by}
 
-    def members(self) -> list[Indices]:
-        """List the lines of each group."""
+    @cached_property
+    def _members(self) -> list[Indices]:
         order = np.argsort(self.codes.astype(np.min_scalar_type(self.count)), kind="stable")
         return np.split(order, np.cumsum(np.bincount(self.codes, minlength=self.count)))[:-1]
+
+    def parts(self, values: Any) -> list[Any]:
+        """Give each group's part of an array that has a value for each line."""
+        return [values] if self.count == 1 else [values[lines] for lines in self._members]
 
     def names(self) -> list[str]:
         """Name each group by its values, for a legend or a header."""

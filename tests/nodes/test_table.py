@@ -247,3 +247,9 @@ def test_files_that_spell_a_header_in_another_case_fill_one_column(uncached):
     (merged,) = uncached.values(frames).group().then(table.merge_rows).run().values
     assert merged.to_dict("list") == {"index": [0, 0, 1, 1], "temp": [10, 10, 30, 30]}
     assert list(table.merge_rows([pd.DataFrame({"n": [1], "N": [2]})])) == ["n", "N"]
+
+
+def test_whole_numbers_that_outgrow_64_bits_do_not_wrap_round():
+    volumes = {"voxels": [4_000_000, -2]}
+    assert list(table.compute(volumes, "v", "voxels * voxels * voxels")["v"]) == [6.4e19, -8]
+    assert table.compute(volumes, "v", "voxels * voxels - 1")["v"].dtype == "int64"
