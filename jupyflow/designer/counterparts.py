@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from jupyflow.api.output import Output
+from jupyflow import Output
 from jupyflow.designer.translation import NoCounterpart, Translation
 from jupyflow.nodes import common, designer, eeg
 from jupyflow.nodes.recordings import replay
@@ -127,7 +127,14 @@ def _channels(t: Translation) -> Output:
 def _filter(t: Translation) -> Output:
     low, high = t.number("Lower cutoff frequency"), t.number("High cutoff frequency")
     return t.input(_EEG).then(
-        eeg.bandpass, low=low, high=high, order=1, design="chebyshev1", ripple=1.0, unit_gain=True
+        eeg.bandpass,
+        low=low,
+        high=high,
+        order=1,
+        design="chebyshev1",
+        ripple=1.0,
+        unit_gain=True,
+        settle=False,
     )
 
 
@@ -164,7 +171,7 @@ def _markers(t: Translation) -> Output:
 
 @_block(_BASIL, "AveragingBlock", _EEG, "Markers", output=_EEG)
 def _average(t: Translation) -> Output:
-    return t.input(_EEG).then(eeg.average, markers=_markers(t), by="all")
+    return t.input(_EEG).then(eeg.average, markers=_markers(t), by="all", ignore_missing=True)
 
 
 @_block(_BASIL, "EEGPlot", _EEG)
@@ -184,7 +191,9 @@ def _wavelets(t: Translation) -> Output:
 
 @_block(_BASIL, "FeatureLabelingBlock", _FEATURES, "Markers", output=_FEATURES)
 def _label(t: Translation) -> Output:
-    return t.input(_FEATURES).then(eeg.label, targets=_markers(t), balance=True)
+    return t.input(_FEATURES).then(
+        eeg.label, targets=_markers(t), balance=True, ignore_missing=True
+    )
 
 
 @_block(_BASIL, "NeuralNetworkLayer", "LayerChain", output="LayerChain")

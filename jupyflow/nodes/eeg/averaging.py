@@ -26,7 +26,10 @@ By: TypeAlias = Literal["marker", "label", "all"]
 
 @jf.node(family="eeg/epochs")
 def average(
-    epochs: xr.DataArray | Iterable[xr.DataArray], markers: Names | None = None, by: By = "marker"
+    epochs: xr.DataArray | Iterable[xr.DataArray],
+    markers: Names | None = None,
+    by: By = "marker",
+    ignore_missing: bool = False,
 ) -> xr.DataArray:
     """Average the epochs of each marker. The coordinate `count` says how many there were.
 
@@ -39,6 +42,8 @@ def average(
     by
         The coordinate that sorts epochs into averages, which becomes the first dimension.
         "all" makes one average, without that dimension.
+    ignore_missing
+        Pass over names of markers that never occur, which are otherwise an error.
 
     Examples
     --------
@@ -47,7 +52,7 @@ def average(
     >>> dict(erp.sizes), int(erp["count"].sel(marker="3"))
     ({'marker': 6, 'channel': 4, 'time': 200}, 10)
     """
-    sums, wanted = _Sums(by), Selection(markers)
+    sums, wanted = _Sums(by), Selection(markers, ignore_missing)
     for part in parts_of(epochs):
         sums.add_epochs(part, wanted)
     if sums.like is not None:
@@ -57,7 +62,10 @@ def average(
 
 @jf.node(family="eeg/epochs")
 def running_average(
-    epochs: jf.Stream[xr.DataArray], markers: Names | None = None, by: By = "marker"
+    epochs: jf.Stream[xr.DataArray],
+    markers: Names | None = None,
+    by: By = "marker",
+    ignore_missing: bool = False,
 ) -> jf.Stream[xr.DataArray]:
     """Give the averages so far after each epoch of a stream, to watch an ERP emerge.
 
@@ -69,6 +77,8 @@ def running_average(
         The names of the markers to use. By default, all.
     by
         The coordinate that sorts epochs into averages, or "all" for one average.
+    ignore_missing
+        Pass over names of markers that never occur, which are otherwise an error.
 
     Examples
     --------
@@ -77,7 +87,7 @@ def running_average(
     >>> [int(erp["count"]) for erp in eeg.running_average(epochs, by="all")]
     [1, 2, 3]
     """
-    sums, wanted = _Sums(by), Selection(markers)
+    sums, wanted = _Sums(by), Selection(markers, ignore_missing)
     for part in parts_of(epochs):
         if sums.add_epochs(part, wanted):
             yield sums.means()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Annotated, Any, TypeAlias, get_args
 
 from annotated_types import Ge, Gt
@@ -40,4 +41,11 @@ def unknown(what: str, name: object, choices: Sequence[str]) -> jf.InputError:
     return jf.InputError(
         f"There is no {what} {name!r}.{suggestion(str(name), choices)}\n"
         f"There are: {listing(map(repr, choices), 40)}"
+    )
+
+
+def incomplete(path: Path, sign: str) -> jf.InputError:
+    """Give the error for a file of which only a part can be read."""
+    return jf.InputError(
+        f"{path.name!r} is cut short or damaged. {sign}\nTo read what there is: partial=True"
     )

@@ -152,7 +152,10 @@ def reject(
 
 @jf.node(family="eeg/classify")
 def label(
-    epochs: xr.DataArray | jf.Stream[xr.DataArray], targets: Names, balance: bool = False
+    epochs: xr.DataArray | jf.Stream[xr.DataArray],
+    targets: Names,
+    balance: bool = False,
+    ignore_missing: bool = False,
 ) -> xr.DataArray | jf.Stream[xr.DataArray]:
     """Add the coordinate `label`: 1 where the marker is a target, and 0 elsewhere.
 
@@ -164,6 +167,8 @@ def label(
         The names of the markers that are targets.
     balance
         Leave out each epoch whose class is already ahead, so that both end up equally large.
+    ignore_missing
+        Pass over names of markers that never occur, which are otherwise an error.
 
     Examples
     --------
@@ -174,7 +179,7 @@ def label(
     """
 
     def block(parts: Iterable[xr.DataArray]) -> Iterator[xr.DataArray]:
-        is_target, lead = Selection(targets), 0
+        is_target, lead = Selection(targets, ignore_missing), 0
         for part in parts:
             part = as_kind(part, FEATURES if "feature" in getattr(part, "dims", ()) else EPOCHS)
             labels = np.array([is_target(name) for name in labels_of(part, "marker").tolist()], int)

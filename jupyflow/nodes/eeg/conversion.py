@@ -1,7 +1,7 @@
 """To and from the Raw, Epochs and Evoked objects of MNE."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from jupyflow.nodes.eeg.signals import (
     empty_signal,
     gaps_in,
     labels_of,
+    microvolts_in,
     nearest,
     rate_of,
     times_of,
@@ -26,7 +27,7 @@ from jupyflow.nodes.eeg.signals import (
 )
 
 _UNITS = {107: MICROVOLT, 112: "T", 201: "T/m"}  # by FIFF code; MNE holds volts
-_VOLTAGES = {"v", "mv", "µv", "μv", "uv", "nv"}
+_SCALED_BY_MNE = ("mV", "uV", "µV", "\x83\xcaV")  # it leaves all other spellings as they are
 _SUMMED_TRIGGERS = ("STI101", "STI 014")
 _TRIGGER_BITS = 0xFFFF  # BioSemi keeps the amplifier's status in the bits above
 
@@ -74,9 +75,9 @@ def from_mne(data: Any) -> xr.DataArray:
     )
 
 
-def blocks_of(raw: Any, size: int) -> Iterator[xr.DataArray]:
+def blocks_of(raw: Any, size: int, edf_units: Sequence[str] = ()) -> Iterator[xr.DataArray]:
     """Read a Raw piece by piece, each with the markers that lie in it."""
-    like, picks, scale = _channels(raw)
+    like, picks, scale = _channels(raw, edf_units)
     rate, notes = raw.info["sfreq"], raw.annotations
     columns = notes.onset - raw.first_time, notes.description, notes.duration
     noted = sorted(
@@ -97,26 +98,25 @@ def blocks_of(raw: Any, size: int) -> Iterator[xr.DataArray]:
         given = due
 
 
-def _channels(data: Any) -> tuple[xr.DataArray, list[int], Any]:
+def _channels(data: Any, edf_units: Sequence[str] = ()) -> tuple[xr.DataArray, list[int], Any]:
     """Give an empty signal of all channels but triggers, their positions and their scales."""
     kinds = data.get_channel_types()
     picks = [at for at, kind in enumerate(kinds) if kind != "stim"]
     if not picks:
         raise jf.InputError("The recording has no channel besides its triggers.")
     units = [_UNITS.get(channel["unit"], "") for channel in data.info["chs"]]
+    scales = np.where(np.array(units) == MICROVOLT, 1e6, 1)
     # MNE takes any channel of an EDF file for EEG in volts, be it a pulse or a temperature.
-    stated = getattr(data, "_orig_units", None) or {}
-    any_voltage = any(unit.lower() in _VOLTAGES for unit in stated.values())
-    for at, name in enumerate(data.ch_names):
-        from_edf = type(data).__name__ in ("RawEDF", "RawBDF")
-        if from_edf and stated.get(name, "v").lower() not in _VOLTAGES:
-            units[at] = stated[name].replace("n/a", "")
-            kinds[at] = "misc" if any_voltage and kinds[at] == "eeg" else kinds[at]
+    factors = [1e6 if unit in _SCALED_BY_MNE else microvolts_in(unit) for unit in edf_units]
+    for at, factor in enumerate(factors):
+        units[at], scales[at] = (MICROVOLT, factor) if factor else (edf_units[at], 1)
+        if not factor and any(factors) and kinds[at] == "eeg":
+            kinds[at] = "misc"
     names, units, kinds = ([column[at] for at in picks] for column in (data.ch_names, units, kinds))
     like = empty_signal(names, data.info["sfreq"], units, kinds)
     if data.info["bads"]:
         like.attrs["bad"] = list(data.info["bads"])
-    return like, picks, np.where(np.array(units) == MICROVOLT, 1e6, 1)[:, np.newaxis]
+    return like, picks, scales[picks, np.newaxis]
 
 
 def _triggers(raw: Any) -> list[str]:

@@ -37,6 +37,7 @@ def epoch(
     stop: float = 1.0,
     markers: Names | None = None,
     max_delay: Positive = MAX_DELAY,
+    ignore_missing: bool = False,
 ) -> xr.DataArray | jf.Stream[xr.DataArray]:
     """Cut a window around each marker.
 
@@ -55,7 +56,9 @@ def epoch(
     markers
         The names of the markers to use. By default, all.
     max_delay
-        How many seconds after its sample a marker of a stream may arrive.
+        How many seconds after its sample a marker of a stream may arrive. Later is an error.
+    ignore_missing
+        Pass over names of markers that never occur, which are otherwise an error.
 
     Examples
     --------
@@ -67,7 +70,7 @@ def epoch(
     check_positive(max_delay=max_delay)
     if not start < stop:
         raise jf.InputError(f"start={start:g} must come before stop={stop:g}.")
-    cutter = _Cutter(start, stop, Selection(markers), max_delay)
+    cutter = _Cutter(start, stop, Selection(markers, ignore_missing), max_delay)
     cuts = cutter.cuts(parts_of(signal))
     if is_stream(signal):
         return (cutter.epochs([cut], number) for number, cut in enumerate(cuts))
@@ -185,11 +188,16 @@ class _Cutter:
             at_an_end = number in (0, history.count - 1)
             on_a_sample = abs(time - marker.time) <= max(1 / self._rate, 0 if at_an_end else 0.05)
             if history.oldest and min(first, number - 1) < history.oldest:
-                _skipped(marker, f"it came more than max_delay={self._max_delay:g} s late")
-            elif first >= 0:
+                raise jf.InputError(
+                    f"The marker {marker.name!r} at {marker.time:.3f} s came at "
+                    f"{history.latest:.3f} s, more than max_delay={self._max_delay:g} s late.\n"
+                    "Check the clock of the program that sends it, or raise max_delay."
+                )
+            if first >= 0:
                 times, values = history.span(first, end)
                 if gaps_in(times, self._rate).size:
-                    _skipped(marker, "the recording has a gap there")
+                    where = f"{marker.name!r} at {marker.time:.3f} s"
+                    warnings.warn(f"No epoch for {where}: the signal has a gap.", stacklevel=1)
                 elif on_a_sample and not self._spoilt(times):
                     yield marker, values
         del self._waiting[:done]
@@ -221,7 +229,3 @@ class _Cutter:
             marker=np.array([marker.name for marker, _ in cuts], str),
             onset=np.array([marker.time for marker, _ in cuts], float),
         )
-
-
-def _skipped(marker: Marker, reason: str) -> None:
-    warnings.warn(f"No epoch for {marker.name!r} at {marker.time:.3f} s: {reason}.", stacklevel=2)

@@ -16,6 +16,7 @@ from jupyflow.nodes.eeg.signals import Floats, as_traces, is_signal, is_stream, 
 
 Design: TypeAlias = Literal["butterworth", "chebyshev1"]
 _HIGHEST_ORDER = 32
+_LARGEST_EEG = 200  # µV; a first sample beyond it is taken for an amplifier's offset
 
 
 @jf.node(family="eeg/signal")
@@ -28,11 +29,12 @@ def bandpass(
     ripple: Positive = 1.0,
     unit_gain: bool = False,
     zero_phase: bool = False,
+    settle: bool = True,
 ) -> xr.DataArray | jf.Stream[xr.DataArray]:
     """Keep the frequencies between two cutoffs.
 
-    The filter runs forwards from a state of zero, so a stream gives the numbers of the whole
-    recording. Missing (NaN) samples stay missing, and do not spread.
+    The filter runs forwards, so a stream gives the numbers of the whole recording. Missing
+    (NaN) samples stay missing, and do not spread.
 
     Parameters
     ----------
@@ -52,6 +54,9 @@ def bandpass(
         Scale the filter to a gain of exactly 1 midway between the cutoffs.
     zero_phase
         Filter forwards and backwards, so that peaks do not move. This needs a whole recording.
+    settle
+        Take a first sample beyond ±200 µV for an amplifier's offset, and start settled on it.
+        Otherwise the filter starts from a state of zero.
 
     Examples
     --------
@@ -88,7 +93,7 @@ def bandpass(
             sos[0, :3] /= abs(sosfreqz(sos, [middle], fs=rate)[1][0])
         return sos
 
-    return _filter(signal, sections, zero_phase)
+    return _filter(signal, sections, zero_phase, settle)
 
 
 @jf.node(family="eeg/signal")
@@ -138,7 +143,7 @@ def _check_below_nyquist(frequency: float, rate: float) -> None:
 
 
 def _filter(
-    signal: Any, sections: Callable[[float], Floats], zero_phase: bool
+    signal: Any, sections: Callable[[float], Floats], zero_phase: bool, settle: bool = True
 ) -> xr.DataArray | Iterator[xr.DataArray]:
     def block(parts: Iterable[xr.DataArray]) -> Iterator[xr.DataArray]:
         running, streamed = None, is_stream(signal)
@@ -150,7 +155,7 @@ def _filter(
                     "Leave it out, or filter the whole recording (eeg.read, or eeg.join)."
                 )
             if running is None or whole:
-                running = _Running(sections(rate_of(part)), part.shape[:-1], zero_phase)
+                running = _Running(sections(rate_of(part)), part.shape[:-1], zero_phase, settle)
             values = part.values
             yield with_values(part, running(values)) if values.size else part
 
@@ -160,14 +165,16 @@ def _filter(
 class _Running:
     """A filter with its state. It bridges missing samples with the last one that was there."""
 
-    def __init__(self, sos: Floats, shape: tuple[int, ...], zero_phase: bool) -> None:
+    def __init__(self, sos: Floats, shape: tuple[int, ...], zero_phase: bool, settle: bool) -> None:
         from scipy import signal
 
         self._scipy, self._sos, self._zero_phase = signal, sos, zero_phase
         self._state = np.zeros((len(sos), *shape, 2))
-        self._last = np.zeros((*shape, 1))
+        self._last, self._begun = np.zeros((*shape, 1)), zero_phase or not settle
 
     def __call__(self, values: Floats) -> Floats:
+        if not self._begun:
+            self._settle(values[..., :1])
         filtered, state = self._apply(values)
         # A NaN anywhere reaches the state, so looking there saves a pass over the samples.
         if not math.isfinite(state.sum()):
@@ -179,6 +186,13 @@ class _Running:
             filtered[missing] = np.nan
         self._state, self._last = state, values[..., -1:].copy()
         return filtered
+
+    def _settle(self, first: Floats) -> None:
+        """Act as if an offset had always been there, or a high-pass would ring with it for long."""
+        self._begun = True
+        offsets = np.where(np.isfinite(first) & (abs(first) > _LARGEST_EEG), first, 0)
+        if offsets.any():
+            self._state = np.moveaxis(offsets[..., None] * self._scipy.sosfilt_zi(self._sos), -2, 0)
 
     @functools.cached_property
     def _step(self) -> Floats:

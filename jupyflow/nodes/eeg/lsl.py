@@ -1,6 +1,7 @@
 """Live signals from and to Lab Streaming Layer."""
 
 import contextlib
+import functools
 import itertools
 import math
 import time
@@ -82,7 +83,7 @@ def lsl_inlet(
         return
     with contextlib.ExitStack() as stack:
         # Markers first, so that none is missed whose samples are received.
-        events = _Inlet(lsl, found["Markers"], timeout, stack) if markers else None
+        events = _Events(lsl, found["Markers"], timeout, stack) if markers else None
         signal = _Inlet(lsl, found["EEG"], timeout, stack, dejitter)
         yield from _received(signal, events, samples or math.inf, timeout)
 
@@ -130,21 +131,44 @@ class _Inlet:
         return [], []
 
 
+class _Events:
+    """A stream of markers. It is taken up again if its program ends and is started anew."""
+
+    def __init__(self, lsl: Any, info: Any, timeout: float, stack: contextlib.ExitStack) -> None:
+        self._connect = lambda info: _Inlet(lsl, info, timeout, stack)
+        self._inlet, self._tried = self._connect(info), {info.uid()}
+        self._search = functools.cache(lsl.ContinuousResolver)  # begun only once it is needed
+
+    def pull(self, signal: _Inlet, origin: float) -> list[Marker]:
+        if self._inlet.lost:
+            self._reconnect()
+        inlet, was_lost = self._inlet, self._inlet.lost
+        values, stamps = inlet.pull(0, _LARGEST_CHUNK, as_numpy=False)
+        if inlet.lost and not was_lost and not signal.lost:
+            warnings.warn(f"The LSL marker stream {inlet.name!r} has gone away.", stacklevel=2)
+        return as_markers(np.add(stamps, inlet.shift_to(signal) - origin), values) if values else []
+
+    def _reconnect(self) -> None:
+        lost = self._inlet.name, self._inlet.info.hostname()
+        for info in self._search().results():
+            if (info.name(), info.hostname()) == lost and info.uid() not in self._tried:
+                self._tried.add(info.uid())
+                self._inlet = self._connect(info)
+                return
+
+
 def _received(
-    signal: _Inlet, events: _Inlet | None, left: float, timeout: float
+    signal: _Inlet, events: _Events | None, left: float, timeout: float
 ) -> jf.Stream[xr.DataArray]:
     like, factors = _layout(signal.info)
     rate, count, latest, heard = like.attrs["rate"], 0, -math.inf, time.monotonic()
     origin = 0.0
 
     def new_markers(wait: float = 0) -> list[Marker]:
-        if events is None or events.lost:
+        if events is None:
             return []
         jf.stopping(wait)
-        values, stamps = events.pull(0, _LARGEST_CHUNK, as_numpy=False)
-        if events.lost and not signal.lost and count < left:
-            warnings.warn(f"The LSL marker stream {events.name!r} has gone away.", stacklevel=2)
-        return as_markers(np.add(stamps, events.shift_to(signal) - origin), values)
+        return events.pull(signal, origin)
 
     while count < left and not signal.lost and not jf.stopping():
         values, stamps = signal.pull(_POLL, int(min(left - count, _LARGEST_CHUNK)), as_numpy=True)

@@ -8,16 +8,8 @@ import numpy as np
 import xarray as xr
 
 from jupyflow.nodes.eeg.marking import Marker
-from jupyflow.nodes.eeg.signals import MICROVOLT, Floats, empty_signal
+from jupyflow.nodes.eeg.signals import MICROVOLT, Floats, empty_signal, microvolts_in
 
-# A number is a power of ten of volts, as MNE-LSL writes it.
-_SPELLINGS = {
-    1e6: ("v", "volt"),
-    1e3: ("mv", "millivolt", "-3"),
-    1.0: ("uv", "µv", "μv", "microvolt", "-6"),
-    1e-3: ("nv", "nanovolt", "-9"),
-}
-_MICROVOLTS = {name: factor for factor, names in _SPELLINGS.items() for name in names}
 _KINDS = ("eeg", "eog", "ecg", "emg")
 
 
@@ -33,7 +25,7 @@ def described(
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
         unit = channel.get("unit", "")
-        factor = _MICROVOLTS.get(unit.lower().removesuffix("s"))
+        factor = microvolts_in(unit)
         units.append(unit if factor is None else MICROVOLT)
         factors.append([factor or 1.0])
         kind = (channel.get("type") or stream_type).lower()

@@ -1,7 +1,6 @@
 """Markers: how a signal holds them, and how users name them."""
 
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
@@ -75,8 +74,8 @@ def _spellings(name: object) -> set[str]:
 class Selection:
     """The markers that a user asked for, or all for None. It remembers the names it was shown."""
 
-    def __init__(self, names: Names | None) -> None:
-        self._all = names is None
+    def __init__(self, names: Names | None, ignore_missing: bool) -> None:
+        self._all, self._ignore_missing = names is None, ignore_missing
         given: Iterable[object] = [names] if isinstance(names, str | Real) else names  # type: ignore[assignment]
         self._asked = {} if names is None else {name: _spellings(name) for name in given}
         self._wanted = set().union(*self._asked.values())
@@ -101,7 +100,8 @@ class Selection:
             error = unknown("marker", missing[0], in_order(self._seen))
             if len(missing) == len(self._asked):
                 raise error
-            warnings.warn(str(error), stacklevel=2)
+            if not self._ignore_missing:
+                raise jf.InputError(f"{error}\nTo use those that there are: ignore_missing=True")
 
 
 def in_order(names: Iterable[Any]) -> list[Any]:

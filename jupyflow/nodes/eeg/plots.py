@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 
 import jupyflow as jf
-from jupyflow.messages import require
 from jupyflow.nodes.eeg.channels import select_channels
 from jupyflow.nodes.eeg.chunking import join
 from jupyflow.nodes.eeg.cleaning import crop
@@ -25,6 +24,7 @@ from jupyflow.nodes.eeg.signals import (
     rate_of,
     times_of,
 )
+from jupyflow.nodes.plot import new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -64,7 +64,7 @@ def plot_signal(
     deviations = abs(sample - middles)
     usual = np.nan_to_num([deviations.median().median(), deviations.mean().mean()])
     spacing = float(f"{12 * (usual[0] or usual[1] or 1):.1g}")
-    figure = _figure(9, min(1.5 + 0.5 * len(names), 12))
+    figure = new_figure((9, min(1.5 + 0.5 * len(names), 12)))
     axes = figure.subplots()
     breaks = gaps_in(times, rate_of(shown))
     for at, values in enumerate(shown.values):
@@ -79,7 +79,7 @@ def plot_signal(
     axes.margins(x=0)
     axes.set(xlabel="time (s)", ylim=(-len(names), 1))
     axes.set_ylabel(f"{spacing:g} {_unit(shown)} between channels", parse_math=False)
-    return figure  # type: ignore[no-any-return]
+    return figure
 
 
 @jf.node(family="eeg/show")
@@ -110,7 +110,7 @@ def plot_erp(
     kinds = list(dict.fromkeys(captions))
     columns = len(names) if len(names) <= 4 else math.ceil(math.sqrt(len(names)))
     rows = math.ceil(len(names) / columns)
-    figure = _figure(min(2.8 + 2.6 * columns, 16), min(0.8 + 2.4 * rows, 14))
+    figure = new_figure((min(2.8 + 2.6 * columns, 16), min(0.8 + 2.4 * rows, 14)))
     one_unit = len(np.unique(traces.coords.get("unit", ""))) == 1
     panels = figure.subplots(rows, columns, sharex=True, sharey=one_unit, squeeze=False).ravel()
     faint = {"alpha": 0.5, "linewidth": 0.6} if len(kinds) < len(values) else {}
@@ -132,7 +132,7 @@ def plot_erp(
         legend = figure.legend(lines.values(), lines, title=by, loc="outside right upper")
         for text in legend.get_texts():
             text.set_parse_math(False)
-    return figure  # type: ignore[no-any-return]
+    return figure
 
 
 @jf.node(family="eeg/show")
@@ -152,13 +152,6 @@ def plot(data: xr.DataArray | Iterable[xr.DataArray]) -> "Figure":
     """
     traces = as_traces(join(data))
     return plot_signal(traces) if is_signal(traces) else plot_erp(traces)
-
-
-def _figure(width: float, height: float) -> Any:
-    require("matplotlib", "eeg")
-    from jupyflow.nodes.plot_figure import Figure  # a notebook shows it, with or without pyplot
-
-    return Figure((width, height), layout="constrained")
 
 
 def _unit(data: xr.DataArray) -> str:

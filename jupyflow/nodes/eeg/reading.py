@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,21 +12,31 @@ import xarray as xr
 
 import jupyflow as jf
 from jupyflow.messages import require
-from jupyflow.nodes.eeg.checks import Count, check_whole
+from jupyflow.nodes.eeg.checks import Count, check_whole, incomplete
 from jupyflow.nodes.eeg.chunking import chunks
 from jupyflow.nodes.eeg.conversion import blocks_of
+from jupyflow.nodes.eeg.edf_headers import EdfHeader
 from jupyflow.nodes.eeg.xdf import xdf_blocks
 
 _BLOCK = 4096  # samples read at a time, however short the chunks are
-# MNE's warnings about what a signal does not keep.
-_IRRELEVANT = "This filename|Online software filter|Channels contain different|Invalid patient"
+# MNE's warnings about what a signal does not keep, or what is checked here.
+_IRRELEVANT = (
+    "This filename|Online software filter|Channels contain different|Invalid patient"
+    "|Number of records"
+)
+# The only signs that it gives of a file that is cut short.
+_LOSS = {".vhdr": r"Omitted \d+ annotation", ".fif": "Invalid tag|FIF tag directory missing"}
+_OPENING = threading.Lock()  # filters of warnings are shared by all threads
 _BRAINVISION = (".vhdr", ".vmrk", ".eeg")
 _SUFFIXES = (*_BRAINVISION, ".edf", ".bdf", ".fif", ".fif.gz", ".xdf", ".xdfz", ".xdf.gz")
 
 
 @jf.node(family="eeg/sources")
 def read(
-    path: str | os.PathLike[str], stream: str | None = None, marker_stream: str | None = None
+    path: str | os.PathLike[str],
+    stream: str | None = None,
+    marker_stream: str | None = None,
+    partial: bool = False,
 ) -> xr.DataArray:
     """Read a whole recording with its markers, in µV.
 
@@ -37,6 +48,8 @@ def read(
         For XDF, the name of the stream with the signal. By default, the one that holds EEG.
     marker_stream
         For XDF, the name of the stream with the markers. By default, all that hold markers.
+    partial
+        Read what there is of a file that is cut short or damaged, which is otherwise an error.
 
     Examples
     --------
@@ -47,7 +60,7 @@ def read(
     ...     dict(eeg.read(f"{folder}/a_raw.fif").sizes)
     {'channel': 4, 'time': 1200}
     """
-    (whole,) = _blocks(Path(path), sys.maxsize, stream, marker_stream)
+    (whole,) = _blocks(Path(path).expanduser(), sys.maxsize, stream, marker_stream, partial)
     return whole
 
 
@@ -57,6 +70,7 @@ def read_chunks(
     size: Count = 1000,
     stream: str | None = None,
     marker_stream: str | None = None,
+    partial: bool = False,
 ) -> jf.Stream[xr.DataArray]:
     """Read a recording as a stream, without holding it in memory.
 
@@ -70,6 +84,8 @@ def read_chunks(
         For XDF, the name of the stream with the signal. By default, the one that holds EEG.
     marker_stream
         For XDF, the name of the stream with the markers. By default, all that hold markers.
+    partial
+        Read what there is of a file that is cut short or damaged, which is otherwise an error.
 
     Examples
     --------
@@ -82,12 +98,12 @@ def read_chunks(
     """
     check_whole(1, size=size)
     together = max(_BLOCK // size, 1)
-    for block in _blocks(Path(path), size * together, stream, marker_stream):
+    for block in _blocks(Path(path).expanduser(), size * together, stream, marker_stream, partial):
         yield from chunks(block, size) if together > 1 else [block]
 
 
 def _blocks(
-    path: Path, size: int, stream: str | None, marker_stream: str | None
+    path: Path, size: int, stream: str | None, marker_stream: str | None, partial: bool
 ) -> Iterator[xr.DataArray]:
     suffix = next((suffix for suffix in _SUFFIXES if path.name.lower().endswith(suffix)), None)
     if suffix is None:
@@ -98,12 +114,15 @@ def _blocks(
     if path.stat().st_size == 0:
         raise jf.InputError(f"{path.name!r} is empty.")
     if "xdf" in suffix:
-        return xdf_blocks(path, size, stream, marker_stream)
+        return xdf_blocks(path, size, stream, marker_stream, partial)
     if stream is not None or marker_stream is not None:
         raise jf.InputError(
             f"Only XDF files have streams to choose from, and {path.name!r} is none."
         )
-    return blocks_of(_open(_header(path) if suffix in _BRAINVISION else path, suffix), size)
+    if suffix in _BRAINVISION:
+        path, suffix = _header(path), ".vhdr"
+    raw, edf_units = _open(path, suffix.removesuffix(".gz"), partial)
+    return blocks_of(raw, size, edf_units)
 
 
 def _header(path: Path) -> Path:
@@ -115,48 +134,50 @@ def _header(path: Path) -> Path:
     raise jf.InputError(f"{path.name!r} cannot be read without its header, {path.stem}.vhdr.")
 
 
-def _open(path: Path, suffix: str) -> Any:
+def _open(path: Path, suffix: str, partial: bool) -> tuple[Any, list[str]]:
+    """Give a Raw of MNE and, for EDF and BDF, the units that the file states."""
     require("mne", "eeg")
-    from mne import io  # by a statement, so that the cache sees which package's version counts
+    import mne  # by a statement, so that the cache sees which package's version counts
 
+    units: list[str] = []
     try:
-        with warnings.catch_warnings():
+        with _OPENING, warnings.catch_warnings():
             warnings.filterwarnings("ignore", _IRRELEVANT)
-            if suffix in _BRAINVISION:
-                raw = io.read_raw_brainvision(path, verbose="warning")
-            elif suffix in (".edf", ".bdf"):
-                raw = _open_edf(getattr(io, f"read_raw_{suffix[1:]}"), path)
+            if suffix in _LOSS:
+                warnings.filterwarnings("ignore" if partial else "error", _LOSS[suffix])
+            if suffix == ".vhdr":
+                raw = _open_brainvision(mne, path)
+            elif suffix == ".fif":
+                raw = mne.io.read_raw_fif(path, verbose="warning")
             else:
-                raw = io.read_raw_fif(path, verbose="warning")
-    except (MemoryError, PermissionError):
+                raw, units = _open_edf(getattr(mne.io, f"read_raw_{suffix[1:]}"), path, partial)
+    except (MemoryError, PermissionError, jf.InputError):
         raise
+    except RuntimeWarning as sign:
+        raise incomplete(path, f"MNE says: {sign}") from None
     except Exception as error:  # MNE's parsers fail in many ways, seldom naming the file
         raise jf.InputError(f"{path.name!r} cannot be read: {error}") from error
     if raw.n_times == 0:
         raise jf.InputError(f"{path.name!r} holds no samples.")
-    return raw
+    return raw, units
 
 
-def _open_edf(reader: Any, path: Path) -> Any:
-    raw = reader(path, infer_types=True, verbose="warning")
-    layout = raw._raw_extras[0]
-    if _has_pauses(path, layout):
+def _open_brainvision(mne: Any, path: Path) -> Any:
+    try:
+        return mne.io.read_raw_brainvision(path, verbose="warning")
+    except UnicodeDecodeError:  # its search of the marker file for a date ignores the code page
+        raw = mne.io.read_raw_brainvision(path, overrides={"marker_fname": False}, verbose="error")
+        notes = mne.read_annotations(path.with_suffix(".vmrk"), raw.info["sfreq"])
+        undated = mne.Annotations(notes.onset, notes.duration, notes.description)
+        return raw.set_annotations(undated, verbose="warning")
+
+
+def _open_edf(reader: Any, path: Path, partial: bool) -> tuple[Any, list[str]]:
+    raw, header = reader(path, infer_types=True, verbose="warning"), EdfHeader(path)
+    if header.cut_short and not partial:
+        raise incomplete(path, "It has fewer records than its header states.")
+    if header.has_pauses():
         raise ValueError("it has pauses (EDF+D), which would put markers on the wrong samples.")
-    # MNE brings slow channels up to the fastest rate, and needs them whole for that.
-    if len(set(layout["n_samps"][layout["sel"]])) > 1:
+    if not header.one_rate:  # MNE brings slow channels up to the fastest, and needs them whole
         raw.load_data(verbose="warning")
-    return raw
-
-
-def _has_pauses(path: Path, layout: dict[str, Any]) -> bool:
-    """Compare the time stamps of the first and the last record, which MNE ignores."""
-    sizes, last = layout["n_samps"] * layout["dtype_byte"], int(layout["n_records"]) - 1
-    with path.open("rb") as file:
-        if file.read(197)[195:] != b"+D" or not len(layout["tal_idx"]):
-            return False
-        stamps = []
-        for record in (0, last):
-            within = int(sizes[: layout["tal_idx"][0]].sum())
-            file.seek(layout["data_offset"] + record * int(sizes.sum()) + within)
-            stamps.append(float(file.read(64).partition(b"\x14")[0]))
-    return bool(abs(stamps[1] - stamps[0] - last * layout["record_length"][0]) > 1e-3)
+    return raw, header.units

@@ -20,8 +20,21 @@ FEATURES = ("epoch", "feature")
 MICROVOLT = "µV"
 _LONGEST_JITTER = 0.1  # seconds
 
+# A number is a power of ten of volts, as MNE-LSL writes it. EDF's headers are read as Latin-1.
+_SPELLINGS = {
+    1e6: ("v", "volt"),
+    1e3: ("mv", "millivolt", "-3"),
+    1.0: ("uv", "µv", "μv", "microvolt", "-6", "âµv", "î¼v", "\x83êv"),
+    1e-3: ("nv", "nanovolt", "-9"),
+}
+_MICROVOLTS = {name: factor for factor, names in _SPELLINGS.items() for name in names}
 _KINDS = {SIGNAL: "a signal", EPOCHS: "epochs", FEATURES: "features"}
 _MAKERS = {SIGNAL: "eeg.read", EPOCHS: "eeg.epoch", FEATURES: "eeg.mean_features"}
+
+
+def microvolts_in(unit: str) -> float | None:
+    """Give the size of a unit in µV, or None if it is no voltage."""
+    return _MICROVOLTS.get(unit.lower().removesuffix("s"))
 
 
 def empty_signal(

@@ -1,8 +1,9 @@
 """XDF files. pyxdf parses them and aligns their clocks, while the samples wait on disk."""
 
 import contextlib
+import logging
 import tempfile
-import warnings
+import threading
 from bisect import bisect_left
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ import xarray as xr
 
 import jupyflow as jf
 from jupyflow.messages import listing, require
-from jupyflow.nodes.eeg.checks import unknown
+from jupyflow.nodes.eeg.checks import incomplete, unknown
 from jupyflow.nodes.eeg.lsl_headers import as_markers, described, rising
 from jupyflow.nodes.eeg.signals import with_samples
 
@@ -22,13 +23,17 @@ _RATE_TOLERANCE = 0.005  # within which recordings keep the nominal rate, so tha
 
 
 def xdf_blocks(
-    path: Path, size: int, stream: str | None, marker_stream: str | None
+    path: Path, size: int, stream: str | None, marker_stream: str | None, partial: bool
 ) -> Iterator[xr.DataArray]:
     """Read one signal of a file piece by piece, each with the markers that lie in it."""
     with contextlib.ExitStack() as stack:
         spool = _Spool(stack)
-        streams = _load(path, spool, stream)
+        with _logged_damage() as damage:
+            streams = _load(path, spool, stream)
         chosen = _signal(streams, stream, path)
+        if not partial and (damage or "footer" not in chosen):
+            sign = f"pyxdf says: {damage[0]}" if damage else "Its recording was never closed."
+            raise incomplete(path, sign)
         markers = sorted(
             marker
             for one in _marker_streams(streams, marker_stream)
@@ -74,6 +79,23 @@ class _Spool:
             self.files[number].write(values.tobytes())
         except OSError as error:  # pyxdf would take a full disk for damage, and read on
             self.error = error
+
+
+@contextlib.contextmanager
+def _logged_damage() -> Iterator[list[str]]:
+    """Gather what pyxdf logs in this thread when it skips a part of a file."""
+    logger, thread, found = logging.getLogger("pyxdf.pyxdf"), threading.get_ident(), list[str]()
+
+    def note(record: logging.LogRecord) -> bool:
+        if is_damage := record.thread == thread and record.levelno >= logging.ERROR:
+            found.append(record.getMessage())
+        return not is_damage
+
+    logger.addFilter(note)
+    try:
+        yield found
+    finally:
+        logger.removeFilter(note)
 
 
 def _load(path: Path, spool: _Spool, wanted: str | None) -> list[Any]:
@@ -130,8 +152,6 @@ def _signal(streams: list[Any], name: str | None, path: Path) -> Any:
             f"{path.name!r} has several signals: {listing(repr(_name(one)) for one in found)}.\n"
             "Name one: stream=..."
         )
-    if "footer" not in found[0]:
-        warnings.warn(f"{path.name!r} is cut short. It is read as far as it goes.", stacklevel=2)
     return found[0]
 
 

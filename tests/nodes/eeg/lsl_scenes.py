@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -88,6 +89,25 @@ def a_device_that_goes_away(folder):
     return found
 
 
+def a_marker_stream_that_comes_back():
+    import pylsl
+
+    def outlet():
+        return pylsl.StreamOutlet(pylsl.StreamInfo("cues", "Markers", 1, 0, "string", ""))
+
+    cues, heard = outlet(), []
+    with device("steady"), warnings.catch_warnings(record=True) as said:
+        for chunk in eeg.lsl_inlet("steady", "cues", timeout=120):
+            if not heard and "marker_names" in chunk.attrs:
+                heard, cues = ["before"], None
+            elif heard and said and cues is None:
+                cues = outlet()
+            elif "after" in chunk.attrs.get("marker_names", ()):
+                return {"back": [str(warning.message) for warning in said]}
+            if cues is not None:
+                cues.push_sample(["after" if heard else "before"])
+
+
 def outlets_that_send_nothing():
     import pylsl
 
@@ -108,6 +128,7 @@ if __name__ == "__main__":
         sys.exit("LSLAPICFG must name the settings that keep LSL on this computer.")
     folder = Path(sys.argv[1])
     results = a_device_that_goes_away(folder) | outlets_that_send_nothing()
+    results |= a_marker_stream_that_comes_back()
     if len(sys.argv) > 2:
         results["recording"] = recording_through_lsl(sys.argv[2])
     (folder / "results.pickle").write_bytes(pickle.dumps(results))

@@ -84,9 +84,22 @@ def test_a_marker_is_found_however_it_is_spelt(make_signal, names):
     assert eeg.epoch(signal, markers=names).onset.values.tolist() == [1]
 
 
-def test_one_marker_that_never_comes_is_a_warning(signal):
-    with pytest.warns(UserWarning, match="no marker 7"):
-        assert len(eeg.epoch(signal, markers=[1, 7])) == 4
+def test_one_marker_that_never_comes_is_an_error_unless_it_may_be_missing(signal):
+    epochs = eeg.epoch(signal)
+    for block, data in ((eeg.average, epochs), (eeg.label, epochs)):
+        with pytest.raises(jf.InputError, match=r"(?s)no marker 7.*ignore_missing=True"):
+            block(data, [1, 7])
+        assert block(data, [1, 7], ignore_missing=True).identical(block(data, [1]))
+    with pytest.raises(jf.InputError, match="no marker 7"):
+        eeg.epoch(signal, markers=[1, 7])
+    assert len(eeg.epoch(signal, markers=[1, 7], ignore_missing=True)) == 4
+
+
+@pytest.mark.parametrize("size", [1, 10, 5000])
+def test_a_filter_does_not_ring_with_an_amplifiers_offset(make_signal, size):
+    wave = 20 * np.sin(30 * TIMES[:300])
+    plain, offset = eeg.join(eeg.bandpass(eeg.chunks(make_signal([wave, wave + 2e4]), size))).values
+    np.testing.assert_allclose(offset, plain, atol=1e-4)
 
 
 def test_no_epoch_reaches_into_a_bad_span_or_across_a_new_segment(make_signal):
@@ -105,11 +118,12 @@ def test_markers_are_placed_by_time_stamp_and_no_epoch_spans_a_gap(make_signal):
     assert len(caught) == 2
 
 
-def test_a_marker_that_comes_too_late_is_reported(make_signal):
+def test_a_marker_that_comes_too_late_is_an_error(make_signal):
     chunks = list(eeg.chunks(make_signal(TIMES), 50))
     chunks[-1].attrs |= {"marker_times": [1.0, 18.0], "marker_names": ["old", "new"]}
-    with pytest.warns(UserWarning, match="'old'.*max_delay=2"):
-        assert [one.marker.item() for one in eeg.epoch(chunks, max_delay=2)] == ["new"]
+    with pytest.raises(jf.InputError, match=r"'old'.*max_delay=2"):
+        list(eeg.epoch(chunks, max_delay=2))
+    assert [one.marker.item() for one in eeg.epoch(chunks, max_delay=20)] == ["old", "new"]
 
 
 def test_an_epoch_is_given_as_soon_as_its_last_sample_is_there(make_signal):

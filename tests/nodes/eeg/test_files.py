@@ -97,9 +97,8 @@ def test_epochs_and_averages_agree_with_those_of_mne(recording):
 )
 def test_brainvision_is_read_by_any_of_its_files(tmp_path, suffix, encoding, newline):
     values = np.arange(10_000).reshape(2, -1)
-    last = "für" if encoding.startswith("utf") else "end"
-    markers = [(0, "S  1"), (3973, "S 12"), (4999, last)]
-    path = brainvision(tmp_path / f"{last} [1].vhdr", values, markers, encoding, newline)
+    markers = [(0, "S  1"), (3973, "S 12"), (4999, "für")]
+    path = brainvision(tmp_path / "für [1].vhdr", values, markers, encoding, newline)
     signal = read_both_ways(path.with_suffix(suffix))
     np.testing.assert_allclose(signal, values / 2)
     assert listed(signal) == [(at / 500, name) for at, name in markers]
@@ -211,9 +210,45 @@ def test_xdf_streams_are_chosen_by_name_and_volts_become_microvolts(tmp_path):
         eeg.read(path)
     with pytest.raises(jf.InputError, match="Did you mean 'codes'"):
         eeg.read(path, "left", "Codes")
-    path.write_bytes(path.read_bytes()[:3000])
-    with pytest.warns(UserWarning, match="cut short"):
-        assert 100 < eeg.read(path).shape[1] < 300
+
+
+@pytest.mark.parametrize("suffix", [".eeg", ".edf", ".fif", ".xdf"])
+def test_a_file_that_is_cut_short_is_an_error_unless_a_part_will_do(tmp_path, suffix):
+    path, values = tmp_path / f"a_raw{suffix}", np.arange(3000.0)[np.newaxis]
+    if suffix == ".eeg":
+        brainvision(path, values, [(2900, "S  1")])
+    elif suffix == ".edf":
+        edfio.Edf([edfio.EdfSignal(values[0], 100, label="Cz")]).write(path)
+    elif suffix == ".fif":
+        mne.io.RawArray(values, mne.create_info(1, 100), verbose=False).save(path, verbose=False)
+    else:
+        xdf(path, [({"name": "a", "nominal_srate": 100}, 1 + values[0] / 100, values.T)])
+    whole, content = eeg.read(path), path.read_bytes()
+    # In a FIF file, between two buffers. Within one, MNE fails by itself.
+    path.write_bytes(content[: -56 - 416 * 10 if suffix == ".fif" else len(content) // 2])
+    with pytest.raises(jf.InputError, match=r"(?s)a_raw.*cut short.*partial=True"):
+        eeg.read(path)
+    part = read_both_ways(path, partial=True)
+    assert 1000 < part.shape[1] < 3000
+    np.testing.assert_array_equal(part, whole[:, : part.shape[1]])
+
+
+def test_an_xdf_file_with_a_damaged_chunk_is_an_error(tmp_path):
+    stream = {"name": "a", "nominal_srate": 100}, 1 + np.arange(300) / 100, np.ones((300, 1))
+    content = xdf(tmp_path / "a.xdf", [stream]).read_bytes()
+    (tmp_path / "a.xdf").write_bytes(content + b"\7" * 20)
+    with pytest.raises(jf.InputError, match=r"damaged\. pyxdf says"):
+        eeg.read(tmp_path / "a.xdf")
+
+
+def test_edf_units_count_in_any_spelling(tmp_path):
+    sizes = {"uV": 1, "uv": 1, "UV": 1, "mV": 1e3, "MV": 1e3, "V": 1e6, "nV": 1e-3}
+    signals = [
+        edfio.EdfSignal(np.linspace(0, 50, 100) / size, 100, label=unit, physical_dimension=unit)
+        for unit, size in sizes.items()
+    ]
+    edfio.Edf(signals).write(tmp_path / "a.edf")
+    np.testing.assert_allclose(eeg.read(tmp_path / "a.edf")[:, -1], 50, rtol=0.02)
 
 
 def test_chunks_are_read_and_cut_in_flat_memory(tmp_path):

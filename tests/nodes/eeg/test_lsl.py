@@ -37,6 +37,10 @@ def test_an_inlet_ends_after_its_samples_and_puts_late_markers_on_theirs(scenes)
     np.testing.assert_array_equal(epochs[:, 0, 0] / 1000, epochs.marker.astype(int))
 
 
+def test_markers_are_heard_again_when_their_program_is_restarted(scenes):
+    assert scenes["back"] == ["The LSL marker stream 'cues' has gone away."]
+
+
 def test_a_stop_ends_an_inlet_without_an_error(scenes):
     assert scenes["stopped"]
 
