@@ -10,6 +10,7 @@ from jupyflow.api.settings import check_callable, check_port_name, checked
 from jupyflow.data.annotations import bare
 from jupyflow.data.errors import GraphError, listing, suggestion
 from jupyflow.graph.arguments import UNWIRED, Expr, Param, Sweep, Wire, Wired, replacing
+from jupyflow.graph.checking import check_tuning
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.history import ABSENT
 from jupyflow.graph.nesting import Subworkflow
@@ -159,6 +160,8 @@ def without_arguments(node: Node, names: Collection[str]) -> Node:
         args = [wire for i, wire in enumerate(args) if f"input{i}" not in names] or [UNWIRED]
     defaults = DEFAULTS.get(node.verb, {})
     kwargs = {n: defaults.get(n, v) if n in names else v for n, v in node.kwargs.items()}
+    if type(labels := kwargs.get("labels")) is tuple:
+        kwargs["labels"] = tuple(v for i, v in enumerate(labels) if f"input{i}" not in names)
     if "values" in kwargs:
         columns = [bare(name) for name in names if name == "values" or name not in node.arguments]
         kwargs["values"] = {n: v for n, v in values.items() if n not in columns}
@@ -188,11 +191,11 @@ def _call_without(node: Node, ports: Ports, names: Collection[str]) -> Node:
 def trimmed(node: Node) -> Node:
     """Drop the settings that speak of inputs which a node no longer has."""
     inputs = list(node.inputs)
-    optional = tuple(name for name in node.match.optional if name in inputs[1:])
+    optional = tuple(n for n in node.match.optional if n in inputs[1:] or isinstance(n, Param))
     return replace(
         node,
         match=replace(node.match, optional=optional),
-        options=replace(node.options, bypass=node.options.bypass and bool(inputs)),
+        options=replace(node.options, bypass=bool(inputs) and node.options.bypass),
     )
 
 
@@ -211,12 +214,19 @@ def _no_parameter(node: Node, name: str, known: Collection[str]) -> GraphError:
 
 def settled(graph: Graph, node: Node) -> Node:
     """Check a node's arguments, and give it with them in the form in which they are kept."""
-    node = node.mapped(lambda value: _argument(graph, node, value))
+    node = node.mapped(lambda value: _argument(graph, node, value)).tuned()
     if node.verb == "call":
         return node
     if not all(isinstance(value, Wire) for value in node.args):
         raise GraphError(f"The inputs of {node.name!r} must be outputs of the workflow.")
     return replace(node, kwargs={name: checked(node, name, v) for name, v in node.kwargs.items()})
+
+
+def retuned(graph: Graph, node: Node) -> Node:
+    """Check the params in a node's `match` and `options`."""
+    for value in (*node.match.chosen().values(), *node.options.chosen().values()):
+        _argument(graph, node, value)
+    return node
 
 
 def _argument(graph: Graph, node: Node, value: Any) -> Any:
@@ -244,16 +254,7 @@ def _argument(graph: Graph, node: Node, value: Any) -> Any:
 
 def put(graph: Graph, node: Node) -> None:
     """Make a node part of the graph, if all about it that can be checked now is right."""
-    inputs = node.inputs
-    for name in node.match.optional:
-        if name not in inputs or name == next(iter(inputs)):
-            raise GraphError(
-                f"{node.name!r} has no later input {name!r} to make optional."
-                f"{suggestion(name, list(inputs))}\n"
-                f"After the first, its inputs are: {listing(list(inputs)[1:])}"
-            )
-    if node.options.bypass and not inputs:
-        raise GraphError(f"{node.name!r} has no input to pass on, so it cannot be bypassed.")
+    check_tuning(node.tuned(graph.params))
     for swept in node.sets:
         names = {bare(name) for line in swept.values for name in line} - {swept.name or "set"}
         check_set(node, sorted(names))

@@ -70,9 +70,11 @@ class _Watcher:
             tenure.end(graph, running.key, key, result.success, self.shell)
         again, replaced = self.definitions.after(key, result.info)
         if graphs and (again or replaced):
-            from jupyflow.api.redefining import update_nodes
+            from jupyflow.api.redefining import announcing, update_nodes
 
-            update_nodes(replaced, running)
+            is_guess = not again and self.definitions.may_be_edited(result.info)
+            with announcing(replaced, self.shell.user_ns if is_guess else {}):
+                update_nodes([pair[1:] for pair in replaced], running)
 
 
 _watcher: _Watcher | None = None
@@ -97,6 +99,14 @@ def watch() -> None:
 
 def running_cell() -> Running | None:
     return _watcher.local.running if _watcher else None
+
+
+def redefined() -> list[tuple[Any, Any]]:
+    """Pair the definitions that the running cell has replaced so far with the new ones."""
+    running = running_cell()
+    if _watcher is None or running is None or running.info is None:
+        return []
+    return [each[1:] for each in _watcher.definitions.replaced(running.key, running.info)]
 
 
 def cell_texts() -> list[str]:

@@ -36,26 +36,62 @@ class Definitions:
         variables = list(self._shell.user_ns.items())
         return {name: value for name, value in variables if _is_definition(name, value)}
 
-    def after(self, cell: Hashable, info: Any) -> tuple[bool, list[tuple[Any, Any]]]:
-        """Tell whether a cell had run before, and pair its definitions then and now."""
-        first, again = not self._by_cell, cell in self._by_cell
-        own, text = self._by_cell.setdefault(cell, {}), info.raw_cell
-        if text not in self.history[-1:]:
-            self.history.append(text)
-        before, self._known = self._known, self._current()
-        existing = set(map(id, before.values()))
-        replaced = []
-        for name, value in self._known.items():
-            if id(value) in existing and not (first and _defines(text, name)):
-                continue
-            early = self._early.pop(name, None)
-            if early and not again and _is_same_cell(early.text, info):
-                own[name] = early.value
-            if own.get(name, value) is not value:
-                replaced.append((own[name], value))
-                if callable(value):
-                    self.former.setdefault(name, []).append(own[name])
-            own[name] = value
+    def replaced(self, cell: Hashable, info: Any) -> list[tuple[str, Any, Any]]:
+        """Give each name that the running cell has defined anew, with what it was and now is."""
+        return [
+            (name, old, new)
+            for name, new in self._bound_by(info).items()
+            for old in {id(old): old for old in self._earlier(cell, info, name, new)}.values()
+            if old is not new
+        ]
+
+    def _bound_by(self, info: Any) -> dict[str, Any]:
+        existing = set(map(id, self._known.values()))
+        is_first = not self._by_cell  # it had begun when the variables were first noted
+        return {
+            name: value
+            for name, value in self._current().items()
+            if id(value) not in existing or (is_first and _defines(info.raw_cell, name))
+        }
+
+    def _earlier(self, cell: Hashable, info: Any, name: str, new: Any) -> Iterator[Any]:
+        if name in self._by_cell.get(cell, ()):
+            yield self._by_cell[cell][name]
+        early = self._early.get(name)
+        if early and cell not in self._by_cell and _is_same_cell(early.text, info):
+            yield early.value
+        if name in self._known and self.may_be_edited(info) and _succeeds(self._known[name], new):
+            yield self._known[name]
+
+    def may_be_edited(self, info: Any) -> bool:
+        """Tell whether a cell could be any earlier one, which someone has edited.
+
+        It could if it has no id. But a front end that takes no typed input, such as nbconvert,
+        runs each cell once, and must give what JupyterLab gives for the same cells.
+        """
+        if getattr(info, "cell_id", None):
+            return False
+        request = getattr(self._shell, "get_parent", dict)() or {}
+        return request.get("content", {}).get("allow_stdin") is not False
+
+    def after(self, cell: Hashable, info: Any) -> tuple[bool, list[tuple[str, Any, Any]]]:
+        """Note a cell's definitions. Tell whether it had run before, and give those it replaced."""
+        again, replaced = cell in self._by_cell, self.replaced(cell, info)
+        if info.raw_cell not in self.history[-1:]:
+            self.history.append(info.raw_cell)
+        bound, self._known = self._bound_by(info), self._current()
+        self._by_cell.setdefault(cell, {}).update(bound)
+        for name in bound.keys() & self._early.keys():
+            if self.may_be_edited(info):
+                self._early[name].value = bound[name]
+            else:
+                del self._early[name]
+        for name, old, new in replaced:
+            if callable(new):
+                self.former.setdefault(name, []).append(old)
+            for own in self._by_cell.values():  # its first cell may yet run again
+                if own.get(name) is old:
+                    own[name] = new
         return again, replaced
 
     def texts(self) -> Iterator[str]:
@@ -81,6 +117,13 @@ def _is_definition(name: str, value: Any) -> bool:
         return getattr(value, "__name__", None) in (name, "<lambda>")
     except Exception:  # a proxy, whose attributes are computed
         return False
+
+
+def _succeeds(old: Any, new: Any) -> bool:
+    """Tell a definition that was typed again from a variable that is only used again."""
+    if is_workflow(old) or is_workflow(new):
+        return is_workflow(old) and is_workflow(new) and old.name == new.name
+    return functools.partial not in (type(old), type(new))
 
 
 def _defines(text: str, name: str) -> bool:

@@ -17,11 +17,10 @@ from jupyflow.formats.jflow import writing
 from jupyflow.formats.jflow.paths import moved, named_from
 from jupyflow.formats.python import sources
 from jupyflow.formats.python.dormant import Dormant
-from jupyflow.formats.python.program import arguments_in, inner_workflows, script
+from jupyflow.formats.python.program import script
 from jupyflow.graph.arguments import Param
 from jupyflow.graph.graph import Graph
-from jupyflow.graph.node import Box
-from jupyflow.graph.reach import reach
+from jupyflow.graph.homes import deferred_in, homes_of
 from jupyflow.graph.substitution import Substitution
 
 AnyPath = str | os.PathLike[str]
@@ -35,7 +34,9 @@ sources.keepers += [cells.cell_texts, _scripts.copy]
 def to_code(flow: Workflow) -> str:
     """Give a script that builds the workflow again, as `flow`, from the working folder."""
     code, lacking = script(flow.name, flow.cache, moved(flow.graph, Path.cwd(), Path.cwd()))
-    _warn("The script", lacking, 4)
+    homes = homes_of(flow.graph, flow.graph.nodes.values())
+    away = [f"a working folder: {home}" for folder, home in homes.items() if folder != Path.cwd()]
+    _warn("The script", [*lacking, *away], 4)
     _scripts.append(code)
     return code
 
@@ -85,13 +86,13 @@ def to_text(
         document["results"] = stored
     text = json_text.dumped(document)
     json_text.check_size(path, len(text.encode()), TOO_LARGE * bool(results))
-    _warn(path.name, [*lacking, *_files_in_code(flow.graph)], 5)
+    _warn(path.name, lacking, 5)
     return text
 
 
 def _document(flow: Workflow, folder: Path) -> tuple[dict[str, Any], list[str]]:
     cache = named_from(folder, flow.cache) if isinstance(flow.cache, Path) else flow.cache
-    return writing.document(flow.name, cache, moved(flow.graph, Path.cwd(), folder))
+    return writing.document(flow.name, cache, moved(flow.graph, Path.cwd(), folder), folder)
 
 
 def _results(
@@ -109,26 +110,6 @@ def _results(
         return None
     chosen = [] if outs is True else list(outs) if isinstance(outs, list | tuple) else [outs]
     return run_for_saving(flow, chosen, params, path, digest)
-
-
-def _graphs(graph: Graph) -> list[Graph]:
-    return [graph, *(box.graph for box in inner_workflows(graph))]
-
-
-def _files_in_code(graph: Graph) -> list[str]:
-    """Name the files that functions open by a relative path. Code is saved as it is."""
-    functions = {
-        id(value): value
-        for each in _graphs(graph)
-        for _, value in arguments_in(each)
-        if callable(value) and not isinstance(value, Dormant | Box)
-    }
-    named = [os.fspath(path) for path in reach(*functions.values()).paths]
-    return [
-        f"the place of {name!r}, which its code looks for in the working folder of each run"
-        for name in named
-        if not os.path.isabs(name) and os.path.isfile(name)
-    ]
 
 
 def _warn(what: str, lacking: list[str], level: int) -> None:
@@ -184,7 +165,8 @@ def from_text(
     document = json_text.parsed(text, shown)
     file = reading.validated(document, shown)
     folder = path.parent if rebase else Path.cwd()
-    graph = moved(reading.graph_of(file, shown, building.settled), folder, Path.cwd())
+    home = Path(os.path.normpath(folder / file.folder))
+    graph = moved(reading.graph_of(file, shown, home, building.settled), folder, Path.cwd())
     cache = file.cache if isinstance(file.cache, bool) else folder / os.path.expanduser(file.cache)
     flow = Workflow(file.name, cache)
     _fill(flow.graph, graph)
@@ -215,9 +197,5 @@ def results_of(flow: Workflow) -> Mapping[str, Table]:
 
 def is_dormant(flow: Workflow) -> bool:
     """Tell whether running or planning a workflow would run code from a file for the first time."""
-    found: list[Dormant] = []
-    search = Substitution(None, (Dormant,), found.append)
-    for graph in _graphs(flow.graph):
-        for value in (*(value for _, value in arguments_in(graph)), *graph.params.values()):
-            search.value(value)
-    return not all(each.is_loaded for each in found)
+    found = deferred_in(flow.graph, flow.graph.nodes.values())
+    return any(isinstance(each, Dormant) and not each.is_loaded for each in found)

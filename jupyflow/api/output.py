@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from jupyflow.api import building
+from jupyflow.api.launching import Launch
 from jupyflow.api.plan import Plan
 from jupyflow.api.run import Run
 from jupyflow.api.table import Table
-from jupyflow.data.annotations import bare, names_in
+from jupyflow.data.annotations import bare
 from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggestion
 from jupyflow.graph.arguments import UNWIRED, Expr, Param, Wire, Wired
 from jupyflow.graph.node import Match, Node
@@ -49,7 +50,11 @@ class Output(Wired):
         return Output(self.flow, building.add_verb(self.graph, verb, self, **settings))
 
     def _changed(self, **changes: Any) -> "Output":
-        building.change(self.graph, self.wire, lambda _, node: replace(node, **changes))
+        building.change(
+            self.graph,
+            self.wire,
+            lambda graph, node: building.retuned(graph, replace(node, **changes)),
+        )
         return self
 
     def then(self, func: "Callable[..., Any] | Workflow", /, *args: Any, **kwargs: Any) -> "Output":
@@ -259,11 +264,11 @@ class Output(Wired):
 
     def match(
         self,
-        on: str | Iterable[str] | None = None,
-        unmatched: str = "error",
-        optional: str | Iterable[str] = (),
-        cross: bool = False,
-        conflicts: str = "drop",
+        on: Names = None,
+        unmatched: str | Param = "error",
+        optional: Names = (),
+        cross: bool | Param = False,
+        conflicts: str | Param = "drop",
     ) -> "Output":
         """Change how this node pairs the rows of its inputs, and return this output.
 
@@ -295,16 +300,9 @@ class Output(Wired):
             )
         if self._node.verb != "call":
             raise GraphError(f"{self.name!r} calls no function, so it has no inputs to match.")
-        _choose("unmatched", unmatched, ("error", "skip"))
-        _choose("conflicts", conflicts, ("drop", "first", "last", "merge"))
-        match = Match(
-            None if on is None else names_in(on),
-            unmatched,
-            names_in(optional),
-            bool(cross),
-            conflicts,
-        )
-        return self._changed(match=match)
+        chosen = {"unmatched": unmatched, "cross": cross, "conflicts": conflicts}
+        given = {"on": on, "optional": optional, **chosen}
+        return self._changed(match=Match().changed(self.name, given))
 
     def options(self, **options: Any) -> "Output":
         """Change how this node's steps are run, and return this output.
@@ -458,10 +456,9 @@ class Output(Wired):
         >>> jf.Workflow().values([4, 0]).then(lambda n: 8 // n).run(errors="keep").values
         [2]
         """
-        job = self.flow._job(
-            [self], True, False, scheduler, errors, progress, params, force, workers
+        table: Table = Launch(self.flow, [self], params, force).run(
+            single=True, scheduler=scheduler, errors=errors, progress=progress, workers=workers
         )
-        table: Table = job.run()
         return table
 
     def start(
@@ -474,8 +471,8 @@ class Output(Wired):
         workers: int | None = None,
     ) -> Run[Table]:
         """Do what `run` does in the background, on the graph as it is now, and return at once."""
-        return Run(
-            self.flow._job([self], True, True, scheduler, errors, progress, params, force, workers)
+        return Launch(self.flow, [self], params, force).start(
+            single=True, scheduler=scheduler, errors=errors, progress=progress, workers=workers
         )
 
     def plan(self, params: Mapping[str, Any] | None = None, force: Any = None) -> Plan:
@@ -500,8 +497,3 @@ def _bare(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _flat(names: Iterable[Any]) -> list[Any]:
     return [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
-
-
-def _choose(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise GraphError(f"{name}= is one of {listing(map(repr, choices))}, not {value!r}.")

@@ -1,12 +1,15 @@
 """Giving nodes the new definition of a function or sub-workflow whose own cell has run again."""
 
+import contextlib
 import functools
-from collections.abc import Collection, Sequence
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from jupyflow.api import cells
-from jupyflow.data.errors import GraphError
+from jupyflow.api.definitions import is_workflow
+from jupyflow.data.errors import GraphError, listing
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.nesting import MAX_DEPTH, Subworkflow
 from jupyflow.graph.node import Node
@@ -27,6 +30,33 @@ def update_nodes(replaced: Sequence[tuple[Any, Any]], cell: cells.Running) -> No
                 node.inner.follow(heirs[origin].graph)
     newer = {graph: cell.versions.get(graph, (0, 0))[1] for graph in graphs}
     update_boxes(changed, newer)
+
+
+@contextlib.contextmanager
+def announcing(
+    replaced: Sequence[tuple[str, Any, Any]], variables: Mapping[str, Any]
+) -> Iterator[None]:
+    """Say which nodes change meanwhile, in the workflows that some variables hold."""
+    flows = {v.graph: n for n, v in list(variables.items()) if is_workflow(v) and n[:1] != "_"}
+    before = {graph: dict(graph.nodes) for graph in flows}
+    yield
+    names = listing(dict.fromkeys(repr(name) for name, _, _ in replaced))
+    for graph, variable in flows.items():
+        if nodes := [n.name for n in graph.nodes.values() if before[graph].get(n.id) is not n]:
+            print(
+                f"The new definition of {names} now applies to these nodes of {variable}: "
+                f"{listing(nodes)}. To keep the old one there: {variable}.undo()",
+                file=sys.stderr,
+            )
+
+
+def up_to_date(graph: Graph) -> Graph:
+    """Give a graph for a run, with the functions that the running cell has just defined anew."""
+    if replaced := cells.redefined():
+        moved, graph = graph.moved, graph.snapshot()
+        graph.moved = moved
+        update_functions(replaced, [graph])
+    return graph
 
 
 def update_functions(replaced: Sequence[tuple[Any, Any]], graphs: Collection[Graph]) -> None:

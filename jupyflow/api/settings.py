@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jupyflow.data.errors import GraphError
-from jupyflow.data.spelling import as_annotation
+from jupyflow.data.spelling import as_annotation, is_annotation
 from jupyflow.graph.arguments import Deferred, Expr, Param, Sweep, Wire, expr, replacing
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
@@ -106,6 +106,15 @@ def _names(node: Node, setting: str, names: Any) -> Any:
     return tuple(name if type(name) is int else _name(node, setting, name) for name in names)
 
 
+def _labels(node: Node, _: str, labels: Any) -> Any:
+    given = None if isinstance(labels, str) or not isinstance(labels, Iterable) else tuple(labels)
+    if given is None or not all(is_annotation(v) or isinstance(v, Param) for v in given):
+        raise GraphError(
+            f"The labels of {node.name!r} are a list of texts, numbers or booleans, not {labels!r}."
+        )
+    return given
+
+
 def _pattern(node: Node, _: str, pattern: Any) -> Any:
     check_pattern(pattern, node.verb == "write")
     if node.verb == "write" and node.kwargs["writer"] in (None, write_by_suffix):
@@ -150,6 +159,7 @@ _CHECKS: Mapping[str, Callable[[Node, str, Any], Any]] = {
     **dict.fromkeys(("func", "writer"), _function),
     "items": _items,
     "key": _name,
+    "labels": _labels,
     "name": lambda _, __, name: check_port_name(name),
     "pattern": _pattern,
     "n": lambda node, _, n: count_of(node.name, n),
@@ -160,6 +170,7 @@ _OPTIONAL = {
     ("annotate", "on"),
     ("annotate", "table"),
     ("concat", "key"),
+    ("concat", "labels"),
     ("group", "by"),
     ("group", "over"),
     ("table", "keys"),

@@ -3,24 +3,19 @@
 import os
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from jupyflow.api import building, cells
-from jupyflow.api.job import Job
 from jupyflow.api.journal import Journal
+from jupyflow.api.launching import Launch
 from jupyflow.api.output import Names, Output, PathLike
 from jupyflow.api.plan import Plan
 from jupyflow.api.redefining import update_functions
 from jupyflow.api.run import Run
-from jupyflow.api.settings import check_params, give_writers
 from jupyflow.api.table import Table
-from jupyflow.cache.store import default_folder
 from jupyflow.data.errors import GraphError, listing
-from jupyflow.engine.execution import Execution, Request
 from jupyflow.graph.arguments import UNWIRED, Param, Wire
-from jupyflow.graph.flattening import flattened
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.node_files import reload_listeners
 
@@ -125,8 +120,22 @@ class Workflow:
         """
         return Output(self, building.add_call(self.graph, func, args, kwargs))
 
-    def concat(self, *outs: Output | Sequence[Output], key: str | Param | None = None) -> Output:
-        """Join the rows of several outputs. `key` adds a key that names each row's source.
+    def concat(
+        self,
+        *outs: Output | Sequence[Output] | Mapping[Any, Output],
+        key: str | Param | None = None,
+        labels: Sequence[Any] | Param | None = None,
+    ) -> Output:
+        """Join the rows of several outputs.
+
+        Parameters
+        ----------
+        *outs
+            The outputs, or a list of them, or a mapping of labels to them.
+        key
+            A new key that tells each row's source. With labels it is `source` by default.
+        labels
+            What that key calls each source. By default, the name of its node.
 
         Examples
         --------
@@ -134,12 +143,19 @@ class Workflow:
         >>> a, b = flow.values([1]).named("a"), flow.values([2]).named("b")
         >>> flow.concat(a, b, key="from").run()[1]
         Row(2, index=0, from='b')
+        >>> flow.concat({"treated": a, "control": b}, key="condition").run()[1]
+        Row(2, index=0, condition='control')
         """
-        if len(outs) == 1 and isinstance(outs[0], list | tuple):
-            outs = tuple(outs[0])
-        if not outs:
+        inputs: list[Any] = []
+        for each in outs:
+            if isinstance(each, Mapping):
+                if labels is None and len(outs) > 1:
+                    raise GraphError("concat takes one mapping of labels to outputs, and no more.")
+                labels, each = list(each) if labels is None else labels, list(each.values())
+            inputs += each if isinstance(each, list | tuple) else [each]
+        if not inputs:
             raise GraphError("concat needs at least one output.")
-        return self._verb("concat", *outs, key=key)
+        return self._verb("concat", *inputs, key=key, labels=labels)
 
     def param(self, name: str, default: Any) -> Any:
         """Make a named setting, usable as any argument. `run(params=...)` overrides it.
@@ -353,8 +369,9 @@ class Workflow:
         >>> {name: table.values for name, table in flow.run().items()}
         {'min': [1], 'max': [2]}
         """
-        job = self._job(outs, False, False, scheduler, errors, progress, params, force, workers)
-        tables: dict[str, Table] = job.run()
+        tables: dict[str, Table] = Launch(self, outs, params, force).run(
+            single=False, scheduler=scheduler, errors=errors, progress=progress, workers=workers
+        )
         return tables
 
     def start(
@@ -368,66 +385,18 @@ class Workflow:
         workers: int | None = None,
     ) -> Run[dict[str, Table]]:
         """Do what `run` does in the background, on the graph as it is now, and return at once."""
-        return Run(
-            self._job(outs, False, True, scheduler, errors, progress, params, force, workers)
+        return Launch(self, outs, params, force).start(
+            single=False, scheduler=scheduler, errors=errors, progress=progress, workers=workers
         )
 
     def plan(
         self, *outs: Output | str, params: Mapping[str, Any] | None = None, force: Any = None
     ) -> Plan:
         """Show what `run` would do, without calling any step."""
-        accounts = Execution(self._request(outs, params, force), strict=False).forecast()
-        return Plan(self.name, list(accounts.values()))
+        return Launch(self, outs, params, force).plan()
 
-    def _job(
-        self,
-        outs: Sequence[Output | str],
-        single: bool,
-        background: bool,
-        scheduler: Any,
-        errors: str,
-        progress: bool | None,
-        params: Mapping[str, Any] | None,
-        force: Any,
-        workers: int | None,
-    ) -> Job:
-        return Job(
-            self._request(outs, params, force),
-            single,
-            background,
-            scheduler,
-            errors,
-            progress,
-            workers,
-        )
-
-    def _request(
-        self, outs: Sequence[Output | str], params: Mapping[str, Any] | None, force: Any
-    ) -> Request:
-        params = dict(params or {})
-        wires = list(dict.fromkeys(map(self._wire, outs))) or self._ends()
-        graph, targets = flattened(self.graph, wires, params, building.settled)
-        give_writers(graph)
-        check_params(graph.upstream(wire.node for wire in targets), graph.params | params)
-        if force is True:
-            forced = set(graph.nodes)
-        else:
-            chosen = [force] if isinstance(force, str | Output) else force or ()
-            names = [self.graph.name_of(replace(self._wire(out), port=None)) for out in chosen]
-            inside = tuple(f"{name}/" for name in names)
-            forced = {
-                n.id for n in graph.nodes.values() if n.name in names or n.name.startswith(inside)
-            }
-        folder = default_folder() if self.cache is True else self.cache or None
-        return Request(self.name, graph, targets, params, folder, forced)
-
-    def _ends(self) -> list[Wire]:
-        cells.tidy(self.graph)
-        wires = []
-        for node in self.graph.ends():
-            ports = list(node.inner.outputs) if node.inner else []
-            wires += [Wire(node.id, port) for port in ports] if ports[1:] else [Wire(node.id)]
-        return wires
+    def _request(self, outs: Sequence[Output | str], params: Any, force: Any) -> Any:
+        return Launch(self, outs, params, force)._request()
 
     def _wire(self, out: Output | str) -> Wire:
         if isinstance(out, str):

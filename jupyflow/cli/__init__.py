@@ -58,12 +58,20 @@ the command, and 128 plus the signal's number after a stop."""
 )
 @_file
 @click.argument("nodes", nargs=-1, metavar="[NODE]...")
+@click.option("--all", "every", is_flag=True, help="Give the table of every node.")
 @click.option(
     "--set",
     "settings",
     multiple=True,
     metavar="NAME=VALUE",
     help="Give a param, or NODE.PARAMETER, another value of its type. May repeat.",
+)
+@click.option(
+    "--set-file",
+    "settings_file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="PATH",
+    help="Read such settings from a .toml or .json file. --set wins over it.",
 )
 @click.option(
     "--where",

@@ -25,9 +25,12 @@ def conditions_in(given: Sequence[str]) -> dict[str, list[str]]:
 
 
 def narrowed(
-    request: Request, conditions: Mapping[str, list[str]], say: Callable[[str], None]
+    request: Request, conditions: Mapping[str, list[str]], say: Callable[[str], None], every: bool
 ) -> Request:
-    """Choose among the rows of each result, or among the members of the group that merged them."""
+    """Choose among the rows of each result, or among the members of the group that merged them.
+
+    With `every`, all nodes are results. Those that lack an annotation are then left whole.
+    """
     if not conditions:
         return request
     graph, survey, targets = request.graph, _Survey(request), list(request.targets)
@@ -41,7 +44,11 @@ def narrowed(
     for name in conditions:
         merging = [survey.merging(target, name) for target in request.targets]
         survey.check_apart(merging, name)
-        targets = [t if ids else chosen(t, name) for t, ids in zip(targets, merging, strict=True)]
+        having = [survey.has(target.node, name) for target in request.targets]
+        is_lenient = every and any(having)
+        for at, (ids, has) in enumerate(zip(merging, having, strict=True)):
+            if not ids and (has or not is_lenient):
+                targets[at] = chosen(targets[at], name)
         for node in [graph.nodes[id_] for id_ in sorted(set().union(*merging))]:
             graph.put(replace(node, args=(chosen(node.args[0], name),)), check=False)
             say(f"--where {name} chooses among the rows that {node.name!r} merges.")
@@ -55,7 +62,7 @@ class _Survey:
         self._request, self._graph = request, request.graph.snapshot()
         self._accounts = Execution(replace(request, cache=None), strict=False).forecast()
 
-    def _has(self, id_: int, name: str) -> bool:
+    def has(self, id_: int, name: str) -> bool:
         """Tell whether a node's rows have it. Until steps decide them, its input speaks for it."""
         while (layout := self._accounts[id_].layout) is None:
             node = self._graph.nodes[id_]
@@ -77,12 +84,12 @@ class _Survey:
         """
         found, seen, ids = set(), set(), [target.node]
         while ids:
-            if (id_ := ids.pop()) in seen or self._has(id_, name):
+            if (id_ := ids.pop()) in seen or self.has(id_, name):
                 continue
             seen.add(id_)
             node = self._graph.nodes[id_]
             inputs = [wire.node for wire in node.inputs.values()]
-            if node.verb == "group" and self._has(inputs[0], name):
+            if node.verb == "group" and self.has(inputs[0], name):
                 found.add(id_)
             else:
                 ids += inputs if node.verb == "concat" else inputs[:1]

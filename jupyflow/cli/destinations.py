@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from jupyflow.api.table import Table, load_table
-from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import InputError, JupyflowError, listing
 from jupyflow.engine.execution import Request
 from jupyflow.formats.jflow.provenance import files_named
@@ -16,6 +15,7 @@ from jupyflow.formats.result_folders import INDEX
 from jupyflow.formats.results import OTHER_FILES
 from jupyflow.formats.sheets import SHEET_SUFFIXES
 from jupyflow.graph.arguments import replacing
+from jupyflow.graph.graph import Graph
 from jupyflow.graph.reach import reach
 from jupyflow.planning.escaping import portable
 
@@ -36,7 +36,7 @@ class Destinations:
         if len({str(each).casefold() for each in self._paths.values()}) < len(names):
             raise InputError(f"Of {listing(names)}, two differ only in case. Save them apart.")
 
-    def check(self, file: Path, flow: Workflow, request: Request) -> None:
+    def check(self, file: Path, graph: Graph, request: Request) -> None:
         """Refuse a path that cannot be written, or that holds something that the workflow reads."""
         paths = [each for path in self._paths.values() for each in _variants(path)]
         for path in self._paths.values():
@@ -48,7 +48,7 @@ class Destinations:
                     "Run it without --out, or choose another name."
                 )
         taken = [path for path in paths if _replaced(path).exists()]
-        for source in (file, *_inputs(flow, request)) if taken else ():
+        for source in (file, *_inputs(graph, request)) if taken else ():
             for path in taken:
                 if _is_lost(source, path):
                     what = "the workflow itself" if source is file else "which the workflow reads"
@@ -140,7 +140,7 @@ def _written(request: Request) -> Iterator[tuple[str, Path]]:
             yield node.name, Path(*(os.path.expanduser(part) for part in parts if part))
 
 
-def _inputs(flow: Workflow, request: Request) -> Iterator[Path]:
+def _inputs(graph: Graph, request: Request) -> Iterator[Path]:
     """Give the files of this run, and those that other nodes or the params' defaults name."""
     nodes = request.graph.upstream(wire.node for wire in request.targets)
     params = {**request.graph.params, **request.params}
@@ -152,7 +152,7 @@ def _inputs(flow: Workflow, request: Request) -> Iterator[Path]:
     for value in (*given, *params.values()):
         replacing(value, tables.append, (str, Path))
     yield from (Path(each) for each in tables if os.path.isfile(os.path.join(each, INDEX)))
-    for node in flow.graph.nodes.values():
+    for node in graph.nodes.values():
         if request.params or node.name not in request.graph:
             with contextlib.suppress(JupyflowError, TypeError):  # it may be unfinished
-                yield from files_named([node], flow.graph.params)
+                yield from files_named([node], graph.params)

@@ -7,15 +7,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
 
 from jupyflow.api.files import load
 from jupyflow.api.job import Job
+from jupyflow.api.launching import Launch, plan_of
 from jupyflow.api.output import Output
-from jupyflow.api.plan import Plan
 from jupyflow.api.table import Table
 from jupyflow.api.workflow import Workflow
 from jupyflow.cli import choosing, settings
@@ -28,8 +28,9 @@ from jupyflow.display.outlines import outline_text
 from jupyflow.display.progress import duration, logged
 from jupyflow.display.tables import annotation_strips, table_text, value_strips
 from jupyflow.engine.accounts import Account
-from jupyflow.engine.execution import Execution, Request
+from jupyflow.engine.execution import Request
 from jupyflow.graph.arguments import Wire
+from jupyflow.graph.graph import Graph
 
 
 def _warn(text: str) -> None:
@@ -41,7 +42,9 @@ def _warn(text: str) -> None:
 class Command:
     file: Path
     nodes: Sequence[str]
+    every: bool
     settings: Sequence[str]
+    settings_file: Path | None
     conditions: Sequence[str]
     out: str | None
     workers: int | None
@@ -57,8 +60,27 @@ class Command:
         os.environ["MPLBACKEND"] = "agg"  # also where a notebook has handed its own down
         conditions = choosing.conditions_in(self.conditions)
         flow = load(self.file)
-        params = settings.applied(flow, self.settings)
-        request = flow._request([_output(flow, name) for name in self.nodes], params, None)
+        params = settings.applied(flow, self.settings, self.settings_file)
+        launch = Launch(flow, self._outputs(flow), params)
+        command = self._placed() if launch.home else self
+        with launch.request() as request:
+            return command._launch(launch.graph, request, conditions)
+
+    def _outputs(self, flow: Workflow) -> list[Output]:
+        if not self.every:
+            return [_output(flow, name) for name in self.nodes]
+        if self.nodes:
+            raise click.UsageError("Give either --all or some nodes.")
+        return [Output(flow, wire) for node in flow.graph.nodes.values() for wire in node.tables()]
+
+    def _placed(self) -> "Command":
+        """Give the command with paths that hold in any working folder."""
+        out = self.out and self.out != "-" and os.path.abspath(os.path.expanduser(self.out))
+        scheduler = os.path.isfile(self.scheduler) and os.path.abspath(self.scheduler)
+        file = self.file.expanduser().absolute()
+        return replace(self, file=file, out=out or self.out, scheduler=scheduler or self.scheduler)
+
+    def _launch(self, graph: Graph, request: Request, conditions: Mapping[str, list[str]]) -> int:
         names = [request.graph.name_of(wire) for wire in request.targets]
         if not names:
             raise InputError(f"{self.file} has no nodes.")
@@ -66,14 +88,21 @@ class Command:
             raise InputError(f"--out - prints one table. Name one of: {listing(names)}")
         destinations = None if self.out in (None, "-") else Destinations(self.out, names)
         if destinations is not None:
-            destinations.check(self.file, flow, request)
-        request = choosing.narrowed(request, conditions, self._say)
+            destinations.check(self.file, graph, request)
+        request = choosing.narrowed(request, conditions, self._say, self.every)
         if self.plan:
             return _show_plan(request)
         with scheduler_at(self.scheduler, self._say) as scheduler, Signals(self._say) as signals:
             with logged():
-                progress = False if self.quiet else None
-                job = Job(request, False, False, scheduler, "raise", progress, self.workers)
+                job = Job(
+                    request,
+                    single=False,
+                    background=False,
+                    scheduler=scheduler,
+                    errors="raise",
+                    progress=False if self.quiet else None,
+                    workers=self.workers,
+                )
             targets = dict(zip(names, request.targets, strict=True))
             return self._run(job, targets, destinations, signals)
 
@@ -181,6 +210,6 @@ def _text(table: Table, whole: bool) -> str:
 
 
 def _show_plan(request: Request) -> int:
-    plan = Plan(request.name, list(Execution(request, strict=False).forecast().values()))
+    plan = plan_of(request)
     click.echo(outline_text(*plan._outline(cache=request.cache is not None)))
     return 1 if plan.problems else 0

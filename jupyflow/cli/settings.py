@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from jupyflow.api.workflow import Workflow
+from jupyflow.cli.setting_files import as_text, settings_in
 from jupyflow.data.errors import InputError, listing, suggestion
 from jupyflow.data.sheets import is_sheet, read_sheet
 from jupyflow.data.spelling import typed
@@ -49,16 +50,18 @@ def elements(text: str) -> list[str]:
     return [element.strip() for line in lines for element in line]
 
 
-def applied(flow: Workflow, settings: Sequence[str]) -> dict[str, Any]:
+def applied(flow: Workflow, settings: Sequence[str], file: Path | None = None) -> dict[str, Any]:
     """Give the params for a run. A setting of one node's parameter is made in the workflow."""
     params, graph = {}, flow.graph
-    for name, text in dict(parted("--set", given) for given in settings).items():
+    texts = dict(parted("--set", given) for given in settings)
+    for name, value in ((settings_in(file, graph.params) if file else {}) | texts).items():
         node, _, parameter = name.rpartition(".")
+        read = _read if name in texts else _adapted
         if name in graph.params:
-            params[name] = _read(name, text, graph.params[name])
+            params[name] = read(name, value, graph.params[name])
         elif node in flow:
             now = _argument(graph.node_at(flow[node].wire), parameter)
-            flow[node].set(**{parameter: _read(name, text, now)})
+            flow[node].set(**{parameter: read(name, value, now)})
         else:
             raise InputError(_unknown(flow, name))
     return params
@@ -96,6 +99,13 @@ def _read(name: str, text: str, default: Any) -> Any:
     except (ValueError, TypeError, ArithmeticError, RecursionError, click.BadParameter):
         cause = f"It takes {_kind(default)}, such as {value_text(default)[:60]}."
     raise InputError(f"--set cannot give {name!r} the value {text[:200]!r}.\n{cause}")
+
+
+def _adapted(name: str, value: Any, default: Any) -> Any:
+    """Give a file's value the type of the one that it replaces, where that has one to go by."""
+    is_several = isinstance(value, list | dict) and isinstance(default, str)
+    is_free = value is None or default is None or default is ... or is_several
+    return value if is_free else _read(name, as_text(value), default)
 
 
 def _kind(default: Any) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, Val
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from jupyflow.data.annotations import bare
 from jupyflow.data.errors import GraphError, InputError
 from jupyflow.data.sheets import is_sheet
 from jupyflow.data.spelling import as_annotation, is_annotation, natural_key
+
+if TYPE_CHECKING:
+    from jupyflow.graph.homes import Home
 
 MAX_EXPRESSION = 10_000  # characters
 MAX_SWEEP = 1_000_000  # values
@@ -49,6 +52,10 @@ class Deferred:
 
     def load(self) -> Any:
         raise NotImplementedError
+
+    def home(self) -> "Home | None":
+        """Give the working folder that its code needs, if it needs one."""
+        return None
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jupyflow.data.errors import GraphError, listing
+from jupyflow.data.errors import GraphError, listing, suggestion
 from jupyflow.graph.arguments import UNWIRED, Wire
 from jupyflow.graph.node import Node, wire_in
 from jupyflow.graph.ports import can_fit
@@ -27,6 +27,20 @@ def check_node(graph: "Graph", node: Node) -> None:
     if node.ports is not None:
         node.ports.check(node.name, len(node.positional), node.kwargs)
         _check_types(graph, node)
+
+
+def check_tuning(node: Node) -> None:
+    """Refuse a `match` or `options` that speaks of inputs which the node lacks."""
+    inputs = list(node.inputs) if node.is_tuned else []
+    for name in node.match.optional:
+        if name not in inputs[1:]:
+            raise GraphError(
+                f"{node.name!r} has no later input {name!r} to make optional."
+                f"{suggestion(name, inputs)}\n"
+                f"After the first, its inputs are: {listing(inputs[1:])}"
+            )
+    if node.options.bypass and not inputs:
+        raise GraphError(f"{node.name!r} has no input to pass on, so it cannot be bypassed.")
 
 
 def check_consumers(graph: "Graph", before: Node) -> None:
@@ -79,7 +93,7 @@ def lack_of(node: Node) -> str | None:
     """Say what an unfinished node needs before it can run."""
     arguments = node.arguments
     lacking = [name for name, value in arguments.items() if wire_in(value) == UNWIRED]
-    if node.options.bypass:
+    if node.is_bypassed:
         lacking = [name for name in lacking if name == next(iter(node.inputs), None)]
     elif node.ports is None:
         lacking += [name for name, value in arguments.items() if value is ...]

@@ -96,7 +96,7 @@ class Comparison:
             "sets": self.same(a.sets, b.sets),
             "order of inputs": [n for n in a.inputs if n in b.inputs]
             == [n for n in b.inputs if n in a.inputs],
-            "match": a.match == b.match,
+            "match": self.same(a.match, b.match),
             "options": self.same(a.options, b.options),
             "first name": a.first_name == b.first_name or not is_seeded(self._a, a),
         }

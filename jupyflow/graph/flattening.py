@@ -5,15 +5,15 @@ inputs and params. So the planner, the engine and the cache know nothing of sub-
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from inspect import Parameter
 from pathlib import Path
 from typing import Any
 
 from jupyflow.data.annotations import bare
 from jupyflow.data.errors import GraphError
-from jupyflow.graph.arguments import UNWIRED, Deferred, Param, Sweep, Wire
-from jupyflow.graph.checking import check_wire, lack_of
+from jupyflow.graph.arguments import UNWIRED, Deferred, Param, Sweep, Wire, replacing
+from jupyflow.graph.checking import check_tuning, check_wire, lack_of
 from jupyflow.graph.equality import same_value
 from jupyflow.graph.folders import anchored
 from jupyflow.graph.graph import Graph
@@ -33,7 +33,7 @@ def flattened(
     moved, graph = graph.moved, graph.snapshot()
     for wire in targets:
         check_wire(graph, wire)
-    whole = _Flattening(graph.next_id, settle)
+    whole = _Flattening(graph.next_id, settle, {**graph.params, **params})
     flat = whole.flat
     flat.params = dict(graph.params)
     with flat.step(undoable=False):
@@ -54,10 +54,10 @@ def flattened(
 
 
 class _Flattening:
-    def __init__(self, next_id: int, settle: Settle) -> None:
+    def __init__(self, next_id: int, settle: Settle, params: Mapping[str, Any]) -> None:
         self.flat = Graph()
         self.flat.next_id = next_id
-        self.settle = settle
+        self.settle, self.params = settle, params
         self.unsettled: set[int] = set()  # the nodes that boxes gave arguments to
         self.located: dict[Wire, Wire] = {}  # where the wires of boxes went
         self.anchored: dict[Sweep, Sweep] = {}
@@ -189,29 +189,34 @@ class _Level:
 
     def _add(self, original: Node, node: Node) -> Wire:
         if node.verb == "concat":
-            labels = [self.graph.name_of(wire) for wire in original.args]
-            node = replace(node, kwargs={**node.kwargs, "labels": labels})
+            node = self._labelled(node, [self.graph.name_of(wire) for wire in original.args])
         if self.box is not None:
             node = replace(self._within(node), id=self.whole.flat.next_id, rank=None)
             if params_in(original):
                 self.whole.unsettled.add(node.id)
         return self.whole.add(node)
 
+    def _labelled(self, concat: Node, names: list[str]) -> Node:
+        """Give each input of a `concat` a label: its own, or else the name of its node."""
+        key, params = concat.kwargs["key"], self.whole.params
+        labels = replacing(concat.kwargs["labels"], lambda param: params[param.name], Param)
+        if not isinstance(labels, list | tuple | None):
+            raise GraphError(f"The labels of {concat.name!r} are a list, not {labels!r}.")
+        key, labels = (key, ()) if labels is None else (key or "source", labels)
+        return replace(concat, kwargs={"key": key, "labels": (*labels, *names[len(labels) :])})
+
     def _own(self, typed: Node) -> Node:
-        node = self.substitution.node(typed)
-        if self.folder is None:
-            return node
-        return anchored(typed, node, self.folder_of, self.whole.flat.params, self.whole.anchored)
+        node, whole = self.substitution.node(typed), self.whole
+        if self.folder is not None:
+            node = anchored(typed, node, self.folder_of, whole.flat.params, whole.anchored)
+        if (tuned := node.tuned(whole.params)) is not typed:
+            check_tuning(tuned)
+        return tuned
 
     def _within(self, node: Node) -> Node:
         """Give a node its box's name before its own, and the options that the box was given."""
         assert self.box is not None
-        plain, chosen = Options(), self.box.options
-        options = {
-            field.name: getattr(chosen, field.name)
-            for field in fields(Options)
-            if getattr(chosen, field.name) != getattr(plain, field.name) and node.verb == "call"
-        }
+        options = self.box.options.chosen() if node.verb == "call" else {}
         if "depends_on" in options:
             options["depends_on"] += node.options.depends_on
         name = f"{self.box.name}/{node.name}"
@@ -260,8 +265,12 @@ class _Level:
     def _spread(self, box: Node, inner: Subworkflow) -> dict[str, Wire]:
         """Give a wire for each param that a sweep of sets sets, with a row for each set."""
         given: dict[str, Wire] = {}
-        verbs = [node for node in inner.graph.nodes.values() if node.verb != "call"]
-        settings = {name for node in verbs for name in params_in(node)}
+        # Only an argument of a function can differ from step to step.
+        settings = {
+            name
+            for node in inner.graph.nodes.values()
+            for name in params_in(replace(node, args=(), kwargs={}) if node.ports else node)
+        }
         for swept in box.sets:
             if swept.source is None:
                 names = [bare(name) for line in swept.values for name in line]

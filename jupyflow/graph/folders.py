@@ -3,12 +3,15 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
 from jupyflow.graph.arguments import Param, Sweep, replacing
 from jupyflow.graph.node import Node
 from jupyflow.graph.verbs import SHEET_SETTINGS
+
+_PATHS = (str, os.PathLike)
 
 
 def anchored(
@@ -27,7 +30,7 @@ def anchored(
     def plain(value: Any) -> Any:
         return params[value.name] if isinstance(value, Param) else value
 
-    def path(before: Any, value: Any, kinds: Any = (str, os.PathLike)) -> Any:
+    def path(before: Any, value: Any, kinds: Any = _PATHS) -> Any:
         folder, given = folder_of(before), plain(value)
         if folder is None or not isinstance(given, kinds):
             return value
@@ -52,5 +55,13 @@ def anchored(
         kwargs["root"] = folder_of(typed.kwargs["pattern"])
     elif setting := ("root" if "root" in kwargs else SHEET_SETTINGS.get(node.verb)):
         kwargs[setting] = path(typed.kwargs[setting], kwargs[setting])
-    paths = tuple(map(path, typed.options.depends_on, node.options.depends_on))
-    return replace(node, args=args, kwargs=kwargs, options=replace(node.options, depends_on=paths))
+    if node.options.depends_on:
+        pairs = zip(typed.options.depends_on, node.options.depends_on, strict=True)
+        paths = tuple(
+            replacing(
+                value if folder_of(before) is None else plain(value), partial(path, before), _PATHS
+            )
+            for before, value in pairs
+        )
+        node = replace(node, options=replace(node.options, depends_on=paths))
+    return replace(node, args=args, kwargs=kwargs)

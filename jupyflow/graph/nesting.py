@@ -101,10 +101,7 @@ def _outputs(name: str, graph: Graph) -> dict[str, Wire]:
     ends = graph.ends()
     if len(ends) == 1:
         (end,) = ends
-        ports = tuple(end.inner.outputs) if end.inner else ()
-        if len(ports) > 1:
-            return {port: Wire(end.id, port) for port in ports}
-        return {end.name: Wire(end.id)}
+        return {wire.port or end.name: wire for wire in end.tables()}
     raise GraphError(
         f"The workflow {name!r} does not say what it gives. "
         f"Its end nodes are: {listing(node.name for node in ends)}\n"

@@ -2,89 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from os import PathLike
+from operator import is_
 from typing import TYPE_CHECKING, Any
 
-from jupyflow.data.errors import GraphError, listing, suggestion
-from jupyflow.graph.arguments import UNWIRED, Param, Sweep, Wire, Wired
+from jupyflow.graph.arguments import UNWIRED, Param, Sweep, Wire, Wired, replacing
 from jupyflow.graph.ports import Ports
+from jupyflow.graph.tuning import Match as Match
+from jupyflow.graph.tuning import Options as Options
 
 if TYPE_CHECKING:
     from jupyflow.graph.nesting import Subworkflow
 
 
-@dataclass(frozen=True)
-class Match:
-    """How a node pairs the rows of its inputs. See `Output.match`."""
-
-    on: tuple[str, ...] | None = None
-    unmatched: str = "error"
-    optional: tuple[str, ...] = ()
-    cross: bool = False
-    conflicts: str = "drop"
-
-
-@dataclass(frozen=True)
-class Options:
-    """How a node's steps are run. See `Output.options`."""
-
-    local: bool = False
-    isolate: bool = False
-    timeout: float | None = None
-    retries: int = 0
-    bypass: bool = False
-    cache: bool | None = None
-    depends_on: tuple[Any, ...] = ()
-    overflow: str = "wait"
-    keep: int | None = None
-
-    @property
-    def is_isolated(self) -> bool:
-        """Whether it needs a process of its own, as a timeout does too."""
-        return self.isolate or self.timeout is not None
-
-    def changed(self, node: str, given: Mapping[str, Any]) -> "Options":
-        """Give these options with some changed, or say what is wrong with that."""
-        changes = dict(given)
-        for name, value in given.items():
-            if name not in _OPTIONS:
-                raise GraphError(
-                    f"There is no option {name!r}.{suggestion(name, list(_OPTIONS))}\n"
-                    f"The options are: {listing(_OPTIONS)}"
-                )
-            if name == "depends_on" and not isinstance(value, list | tuple):
-                value = () if value is None else (value,)
-            what, fits = _OPTIONS[name]
-            if not fits(value):
-                raise GraphError(f"The option {name} of {node!r} is {what}, not {value!r}.")
-            changes[name] = tuple(value) if name == "depends_on" else value
-        options = replace(self, **changes)
-        if options.local and options.is_isolated:
-            raise GraphError(
-                f"{node!r} cannot run both in the kernel (local=True) and in another process "
-                "(isolate=True, or a timeout)."
-            )
-        return options
-
-
-_SWITCH = ("True or False", lambda value: isinstance(value, bool))
-_OPTIONS: Mapping[str, tuple[str, Callable[[Any], bool]]] = {
-    "local": _SWITCH,
-    "isolate": _SWITCH,
-    "timeout": (
-        "a number of seconds above 0",
-        lambda v: v is None or (isinstance(v, int | float) and 0 < v < 1e9),
-    ),
-    "retries": ("a whole number, 0 or more", lambda value: isinstance(value, int) and value >= 0),
-    "bypass": _SWITCH,
-    "cache": ("True, False or None", lambda value: value is None or isinstance(value, bool)),
-    "depends_on": (
-        "a path or a list of paths",
-        lambda v: all(isinstance(p, str | PathLike | Param) for p in v),
-    ),
-    "overflow": ('"wait" or "drop oldest"', lambda value: value in ("wait", "drop oldest")),
-    "keep": ("a whole number, 0 or more", lambda v: v is None or (type(v) is int and v >= 0)),
-}
+_USUAL_MATCH, _USUAL_OPTIONS = Match(), Options()
 
 
 @dataclass(frozen=True)
@@ -113,8 +43,8 @@ class Node:
     args: tuple[Any, ...] = ()  # a verb's are its inputs
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     ports: Ports | None = None  # a call's function
-    match: Match = Match()
-    options: Options = Options()
+    match: Match = _USUAL_MATCH
+    options: Options = _USUAL_OPTIONS
     rank: int | None = None  # its place among the nodes, where that is not its id
 
     @property
@@ -122,6 +52,12 @@ class Node:
         """The workflow that it stands for, if it is the box of one."""
         func: Any = self.ports and self.ports.func
         return func if isinstance(func, Box) else None  # type: ignore[return-value]
+
+    @property
+    def is_bypassed(self) -> bool:
+        """Whether it passes its first input on. Where a param says so, its default counts."""
+        bypass: Any = self.options.bypass
+        return (bypass.graph.params.get(bypass.name) if type(bypass) is Param else bypass) is True
 
     @property
     def sets(self) -> list[Sweep]:
@@ -144,24 +80,53 @@ class Node:
     def inputs(self) -> dict[str, Wire]:
         return {name: value for name, value in self.arguments.items() if isinstance(value, Wire)}
 
+    def tables(self) -> list[Wire]:
+        """Give a wire for each table that it gives. Only a box gives more than one."""
+        ports = list(self.inner.outputs) if self.inner else []
+        return [Wire(self.id, port) for port in ports] if ports[1:] else [Wire(self.id)]
+
     def wires(self) -> Iterator[Wire]:
         """Give every wire that leads here, through a sweep too."""
         for value in (*self.args, *self.kwargs.values()):
             if (wire := wire_in(value)) is not None and wire.node != UNWIRED.node:
                 yield wire
 
+    @property
+    def is_tuned(self) -> bool:
+        """Whether `match` or `options` may have been set."""
+        return self.match is not _USUAL_MATCH or self.options is not _USUAL_OPTIONS
+
     def mapped(self, change: Callable[[Any], Any]) -> "Node":
-        """Apply a function to each argument. Where it changes none, this very node comes back."""
-        before = (*self.args, *self.kwargs.values(), self.options.depends_on)
-        *values, paths = after = [change(value) for value in before]
-        if all(a is b for a, b in zip(after, before, strict=True)):
+        """Apply a function to each argument and setting. If none changes, this node comes back."""
+        before = (*self.args, *self.kwargs.values())
+        after = [change(value) for value in before]
+        match, options = self.match, self.options
+        if self.is_tuned:
+            match, options = match.mapped(change), options.mapped(change)
+        if match is self.match and options is self.options and all(map(is_, after, before)):
             return self
         return replace(
             self,
-            args=tuple(values[: len(self.args)]),
-            kwargs=dict(zip(self.kwargs, values[len(self.args) :], strict=True)),
-            options=replace(self.options, depends_on=paths),
+            args=tuple(after[: len(self.args)]),
+            kwargs=dict(zip(self.kwargs, after[len(self.args) :], strict=True)),
+            match=match,
+            options=options,
         )
+
+    def tuned(self, params: Mapping[str, Any] | None = None) -> "Node":
+        """Check its `match` and `options`. With `params`, put their values in first."""
+        if not self.is_tuned:
+            return self
+
+        def value_of(param: Param) -> Any:
+            return param if params is None else params[param.name]
+
+        match, options = (
+            type(group)().changed(self.name, replacing(group.chosen(), value_of, Param))
+            for group in (self.match, self.options)
+        )
+        is_same = (match, options) == (self.match, self.options)
+        return self if is_same else replace(self, match=match, options=options)
 
 
 def wire_in(argument: object) -> Wire | None:

@@ -47,8 +47,8 @@ class Streaming:
         if (hangs or is_device(node)) and not node.options.cache:
             self.after_live.add(node.id)
         ports: tuple[str, ...] = ()
-        if node.options.bypass or node.verb in _PASSING:
-            every = node.verb == "concat" and not node.options.bypass
+        if node.is_bypassed or node.verb in _PASSING:
+            every = node.verb == "concat" and not node.is_bypassed
             read = {n: w for n, w in read.items() if every or n == _first(node)}
             if not read:
                 return
@@ -88,7 +88,7 @@ class Streaming:
 
 
 def is_device(node: Node) -> bool:
-    return bool(node.ports and declaration_of(node.ports.func).live and not node.options.bypass)
+    return bool(node.ports and declaration_of(node.ports.func).live and not node.is_bypassed)
 
 
 def _first(node: Node) -> str:

@@ -19,7 +19,7 @@ DEFAULTS: Mapping[str, Mapping[str, Any]] = {
     "drop": {"names": ()},
     "group": {"by": None, "over": None, "partial": False},
     "split": {"key": "index"},
-    "concat": {"key": None},
+    "concat": {"key": None, "labels": None},
     "write": {"pattern": ..., "writer": None, "root": None},
 }
 

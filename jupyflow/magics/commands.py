@@ -114,6 +114,8 @@ class WorkflowMagics(Magics):
             unsaved = "keep" if given.apply else "drop" if given.discard else "ask"
             with _bound(namespace, given.name, flow):
                 value = rebuild(self.shell, flow, header, body, cell_id, unsaved)
+            if running:  # other cells' nodes may use the functions that it has defined anew
+                running.spared.discard(flow.graph)
             update_boxes({flow.graph})
             if given.edit:
                 display(flow.edit())

@@ -269,3 +269,40 @@ def test_a_kernel_s_plate_workflow_runs_in_another_folder_on_other_data(spawn, t
     expected = demo.workflow(other, cache=False)["mean"].where(sigma=1).run(scheduler="serial")
     assert jf.load_table(server / "out-doses.csv").values == pytest.approx(expected.values)
     assert (server / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def power(x, exp=1, names=("a",), unit="m", level=None):
+    return f"{x**exp} {names} {unit} {level!r}"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.toml", 'exp = 2\n[power]\nnames = ["x,y", "01"]\nunit = "km"\nlevel = "3"'),
+        ("a.JSON", '\ufeff{"exp": 2, "power.names": ["x,y", "01"], "power": {"level": "3"}}'),
+    ],
+)
+def test_a_file_of_settings_counts_where_set_says_nothing(call, name, text):
+    flow = jf.Workflow(cache=False)
+    flow.values([3]).then(power, exp=flow.param("exp", 1))
+    flow.save("w.jflow")
+    Path(name).write_text(text, encoding="utf-8")
+    call("run", "w.jflow", "--set-file", name, "--set", "power.unit=cm", "--out", "out.csv")
+    assert jf.load_table("out.csv").values == ["9 ('x,y', '01') cm '3'"]
+    for wrong, message in (
+        (text[:-2], "cannot be read as"),
+        (text.replace("2", '"b"'), "a number"),
+    ):
+        Path(name).write_text(wrong, encoding="utf-8")
+        result = call("run", "w.jflow", "--set-file", name)
+        assert (result.exit_code, message in result.stderr) == (1, True)
+
+
+def test_all_saves_the_table_of_every_node(call):
+    flow = jf.Workflow(cache=False)
+    exp = flow.add(int, "2")
+    flow.values({"A": 2, "B": 3}, key="well").then(pow, exp).group().then(sum)
+    flow.save("w.jflow")
+    assert call("run", "w.jflow", "--all", "--where", "well=B", "--out", "out").exit_code == 0
+    found = {name: jf.load_table(f"out/{name}").values for name in ("int", "values", "pow", "sum")}
+    assert found == {"int": [2], "values": [3], "pow": [9], "sum": [9]}

@@ -137,3 +137,20 @@ def test_calls_that_change_a_node_add_none(uncached):
     assert out.match(cross=True).options(retries=1).named("power") is out
     assert out.set(exp=3) is None
     assert (list(uncached), uncached["power"].run().values) == (["values", "power"], [8])
+
+
+def test_concat_labels_its_sources_and_keeps_the_labels_in_step(tmp_path):
+    flow = jf.Workflow(cache=False)
+    a, b, c = (flow.values([n]).named(name) for n, name in enumerate("abc"))
+    joined = flow.concat({"treated": a, "control": b})
+    exec(flow.to_code(), script := {})
+    for each in (flow, script["flow"], jf.load(flow.save(tmp_path / "a"))):
+        assert each["concat"].run().to_frame()["source"].tolist() == ["treated", "control"]
+    joined.set(input2=c, key="condition")
+    joined.unset("input0")
+    assert [(r.annotations["condition"], r.value) for r in joined.run()] == [
+        ("control", 1),
+        ("c", 2),
+    ]
+    with pytest.raises(jf.GraphError, match="labels of 'concat_2' are a list of texts"):
+        flow.concat(a, b, labels="ab")

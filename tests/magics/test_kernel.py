@@ -18,9 +18,10 @@ def execute(tmp_path_factory):
     client.start_channels()
     client.wait_for_ready(timeout=300)
 
-    def execute(code, id=None, show="None"):
+    def execute(code, id=None, show="None", stdin=True):
         """Run a cell, and give the reply and the value of an expression after it."""
         content = {"code": code, "silent": False, "store_history": True, "stop_on_error": False}
+        content["allow_stdin"] = stdin
         message = client.session.msg(
             "execute_request", content, metadata={"cellId": id} if id else {}
         )
@@ -52,6 +53,14 @@ def test_without_ids_a_cell_is_known_by_its_text(execute):
     for cell in ("a = other.values([1])", "a = other.values([1])", "b = other.values([2])"):
         _, names = execute(cell, show="list(other)")
     assert names == ["values", "values_2"]
+
+
+@pytest.mark.parametrize(("stdin", "value"), [(True, 3), (False, 2)])
+def test_without_ids_a_function_is_edited_only_where_someone_can_type(execute, stdin, value):
+    execute(f"import jupyflow as jf\ndef g{value}(x): return x + 1", stdin=stdin)
+    execute(f"z = jf.Workflow(cache=False).values([1]).then(g{value})", stdin=stdin)
+    _, values = execute(f"def g{value}(x): return x + 2", show="z.run().values", stdin=stdin)
+    assert values == [value]
 
 
 @pytest.mark.parametrize("id", ["magic", None])

@@ -119,3 +119,42 @@ def test_a_new_signature_that_does_not_fit_fails_before_any_work(notebook):
     notebook.run("def f(x, gain): return x * gain", "a")
     with pytest.raises(jf.GraphError, match="'f' has no parameter 'k'"):
         notebook["y"].run()
+
+
+def test_without_ids_a_definition_that_is_typed_again_updates_its_nodes(notebook, capsys):
+    notebook.run("y = x.then(scale)")
+    for offset in (1, 2, 1):
+        notebook.run(SCALE.format(offset))
+        assert notebook["y"].run().values == [1 + offset, 2 + offset]
+    assert "'scale' now applies to these nodes of flow: scale." in capsys.readouterr().err
+    notebook.run(SCALE.format(5), "function")
+    assert notebook["y"].run().values == [6, 7]
+
+
+def test_without_ids_a_sub_workflow_that_is_typed_again_updates_its_boxes(notebook):
+    cell = "inner = jf.Workflow({!r})\ninner.input('x').then({})"
+    notebook.run(cell.format("inner", "abs"))
+    notebook.run("y = x.then(inner)")
+    notebook.run(cell.format("inner", "str"))
+    notebook.run(cell.format("another", "float"))
+    assert notebook["y"].run().values == ["1", "2"]
+
+
+def test_without_ids_a_variable_that_is_used_again_changes_no_node(notebook, capsys):
+    notebook.run("import functools\nf = functools.partial(scale, factor=2)\ny = x.then(f)")
+    notebook.run("f = functools.partial(scale, factor=3)")
+    assert (notebook["y"].run().values, capsys.readouterr().err) == ([2, 4], "")
+
+
+def test_a_run_in_the_functions_own_cell_has_the_new_code(notebook):
+    notebook.run("y = x.then(scale)", "nodes")
+    assert notebook.run(SCALE.format(10) + "\ny.run().values", "function") == [11, 12]
+
+
+def test_a_function_of_a_workflow_cell_is_updated_in_other_cells_nodes(notebook):
+    cell = "%%workflow plate\ndef f(x): return x + {}\nones = flow.values([1])"
+    notebook.run("%load_ext jupyflow")
+    notebook.run(cell.format(1), "magic")
+    notebook.run("y = ones.then(f)", "plain")
+    notebook.run(cell.format(2), "magic")
+    assert notebook["y"].run().values == [3]

@@ -122,7 +122,7 @@ class _Appending:
             self._line(old.id, "match", [])
             old = replace(old, match=type(old.match)())
         old = self._call(old, new) if new.ports else self._verb(old, new)
-        if old.match != new.match:
+        if not same_value(old.match, new.match):
             self._line(old.id, "match", match_parts(new))
         self._options(old, new)
         self.state.write("nodes", new.id, new)

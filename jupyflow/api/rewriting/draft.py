@@ -360,7 +360,7 @@ class Draft:
     def _can_make(self, node: Node) -> bool:
         if node.id in self.record.graph.nodes or node.verb == "input" or self.scope != Scope.ALL:
             return False
-        values = [value for _, value in (*parts(node)[2], *option_parts(node))]
+        values = [value for _, value in (*parts(node)[2], *match_parts(node), *option_parts(node))]
         is_odd = any(wire.inside for wire in node.wires())
         is_odd = is_odd or any(isinstance(v, Sweep) and v in self.shared for v in values)
         return not is_odd and all(map(self._has_names_for, values))

@@ -222,7 +222,9 @@ class _Statement:
             or not draft.is_unchanged(before[at][1], after[origins.index(at)][1])
         ]
         unused = [call.func.value, *unused] if receiver != had else unused
-        if not self._can_say([*fresh, *dict(option_parts(new)).values()], unused):
+        if not self._can_say(
+            [*fresh, *new.match.chosen().values(), *new.options.chosen().values()], unused
+        ):
             return None
         taken = self._drop(unused, fresh)
         if receiver == had:
@@ -411,5 +413,5 @@ def _by_keyword(node: Node) -> dict[str, Any]:
 def _listed(name: str | None, value: Any, call: Any) -> Any:
     """Give names as the list that people would write. A function's tuple stays one."""
     is_call = call.func.attr.value in ("then", "add")
-    is_names = name in ("by", "over", "on", "keys", "optional", "depends_on")
+    is_names = name in ("by", "over", "on", "keys", "labels", "optional", "depends_on")
     return list(value) if is_names and not is_call and type(value) is tuple else value

@@ -2,7 +2,7 @@
 
 import os
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -29,7 +29,15 @@ def moved(graph: Graph, start: Path, end: Path) -> Graph:
     return _Move(end).graph(graph, start)[0]
 
 
-def _relative(path: str, folder: Path) -> str:
+def moved_with(graph: Graph, params: Mapping[str, Any], end: Path) -> tuple[Graph, dict[str, Any]]:
+    """Do that for a run. The paths among its params start at the working folder."""
+    copy = moved(graph, Path.cwd(), Path.cwd())
+    copy.params |= {name: value for name, value in params.items() if name in copy.params}
+    copy = moved(copy, Path.cwd(), end)
+    return copy, {name: copy.params.get(name, value) for name, value in params.items()}
+
+
+def relative(path: str, folder: Path) -> str:
     try:
         return os.path.relpath(path, folder).replace(os.sep, "/")
     except ValueError:  # on another drive
@@ -78,7 +86,9 @@ def with_paths(node: Node, params: dict[str, Any], visit: Visit, inner: dict[str
         kwargs[sheet] = visit(kwargs[sheet], "path")
     elif node.verb == "values":
         kwargs["items"] = visit(kwargs["items"], "may")
-    options = replace(node.options, depends_on=visit(node.options.depends_on, "path"))
+    options = node.options
+    if options.depends_on:
+        options = replace(options, depends_on=visit(options.depends_on, "path"))
     return replace(node, args=args, kwargs=kwargs, options=options)
 
 
@@ -137,7 +147,7 @@ class _Move:
             return value
         if role == "pattern":
             folders = [each.replace("{", "{{").replace("}", "}}") for each in folders]
-        new = _relative(os.path.join(folders[0], text), Path(folders[1]))
+        new = relative(os.path.join(folders[0], text), Path(folders[1]))
         if isinstance(value, Path):
             return Path(new)
         is_unclear = new.startswith("~") or (role == "may" and "." not in new and "/" not in new)

@@ -14,7 +14,6 @@ from jupyflow.formats.python.values import value_text
 from jupyflow.graph.arguments import Param, Sweep, replacing
 from jupyflow.graph.node import Node
 from jupyflow.graph.reach import reach
-from jupyflow.graph.substitution import params_in
 from jupyflow.planning.listing import find_files
 
 
@@ -23,12 +22,11 @@ def provenance(nodes: Sequence[Node], params: Mapping[str, Any], folder: Path) -
     given = [value for node in nodes for value in (*node.args, *node.kwargs.values())]
     found = reach(*(node.ports.func for node in nodes if node.ports), given, dict(params))
     packages = sorted({"jupyflow", "numpy", "pandas", *found.packages})
-    used = {name for node in nodes for name in params_in(node)}
     named = (Path(path).absolute() for path in found.paths if os.path.isfile(path))
     inputs = dict.fromkeys([*files_named(nodes, dict(params)), *named])
     return {
         "saved": _time(datetime.datetime.now().timestamp()),
-        "params": {name: value_text(value) for name, value in params.items() if name in used},
+        "params": {name: value_text(value) for name, value in params.items()},
         "python": platform.python_version(),
         "packages": {package: version_of(package) for package in packages},
         "inputs": [entry for path in inputs for entry in _entry(path, folder)],

@@ -5,7 +5,7 @@ import builtins
 import contextlib
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +23,12 @@ from jupyflow.graph.checking import check_wire
 from jupyflow.graph.flattening import Settle
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.nesting import Subworkflow
-from jupyflow.graph.node import Match, Node, Note, Options
+from jupyflow.graph.node import Node, Note
 from jupyflow.graph.ports import Ports
 from jupyflow.graph.verbs import DEFAULTS
 
 MAX_DEPTH = 64  # of a value
 _SOURCES = ("files", "input", "table", "values")
-
-# Checks a node's arguments, and gives the node as it is to be kept.
 
 
 def validated(document: dict[str, Any], path: Path) -> schema.File:
@@ -49,9 +47,9 @@ def validated(document: dict[str, Any], path: Path) -> schema.File:
     raise InputError(f"{path}, at {where}: {cause.get(fault['type'], fault['msg'])}.")
 
 
-def graph_of(file: schema.File, path: Path, settle: Settle) -> Graph:
-    """Make the graph. Its relative paths are as the file has them."""
-    return _File(file, path, settle).graph()
+def graph_of(file: schema.File, path: Path, home: Path, settle: Settle) -> Graph:
+    """Make the graph. Its paths are as the file has them, and those in code start at `home`."""
+    return _File(file, path, home, settle).graph()
 
 
 class _Placed(InputError):
@@ -59,14 +57,14 @@ class _Placed(InputError):
 
 
 class _File:
-    def __init__(self, file: schema.File, path: Path, settle: Settle) -> None:
+    def __init__(self, file: schema.File, path: Path, home: Path, settle: Settle) -> None:
         self.file, self.path, self.settle = file, path, settle
         self.boxes: dict[str, Subworkflow] = {}
         self.shared: dict[str, Any] = {}
         self._reader = Reader(self._meaning, {})
         self._ports: dict[str, Ports] = {}
         with self.at("its source"):
-            self.script = Script("\n".join(file.source), path.absolute().parent)
+            self.script = Script("\n".join(file.source), path.absolute().parent, home)
 
     @contextlib.contextmanager
     def at(self, place: str) -> Iterator[None]:
@@ -194,20 +192,15 @@ class _Level:
         else:
             _chosen("workflow", entry.workflow, self.file.file.workflows)
             raise GraphError(f"The workflow {entry.workflow!r} cannot be a part of itself.")
-        given = vars(entry.match) if entry.match else {}
-        match: Any = {name: tuple(v) if type(v) is list else v for name, v in given.items()}
-        options = {name: self._value(value) for name, value in entry.options.items()}
-        return Node(
-            id_,
-            entry.name,
-            entry.first_name or entry.name,
-            entry.verb or "call",
-            args,
-            kwargs,
-            ports,
-            Match(**match),
-            Options().changed(entry.name, options),
+        first_name = entry.first_name or entry.name
+        node = Node(id_, entry.name, first_name, entry.verb or "call", args, kwargs, ports)
+        if not (entry.match or entry.options):
+            return node
+        match, options = (
+            group.changed(entry.name, {name: self._value(value) for name, value in given.items()})
+            for group, given in ((node.match, entry.match or {}), (node.options, entry.options))
         )
+        return replace(node, match=match, options=options)  # type: ignore[arg-type]
 
     def _value(self, given: Any, depth: int = 0) -> Any:
         if not isinstance(given, list | dict):

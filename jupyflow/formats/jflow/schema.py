@@ -19,16 +19,6 @@ class Part(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 
 
-class Matching(Part):
-    """The arguments of `Output.match`."""
-
-    on: list[str] | None = None
-    unmatched: Literal["error", "skip"] = "error"
-    optional: list[str] = []
-    cross: bool = False
-    conflicts: Literal["drop", "first", "last", "merge"] = "drop"
-
-
 class Node(Part):
     """A node has one of `call`, `verb` and `workflow`."""
 
@@ -44,8 +34,10 @@ class Node(Part):
     kwargs: dict[str, Value] = {}
     order: list[str] = []
     """The order of the wires and sweeps in `kwargs`, if they are not in that of their names."""
-    match: Matching | None = None
+    match: dict[str, Value] | None = None
+    """The arguments of `Output.match`."""
     options: dict[str, Value] = {}
+    """The arguments of `Output.options`."""
     position: Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)] | None = None
 
 
@@ -131,6 +123,8 @@ class File(Workflow):
     format: Literal[FORMAT]  # type: ignore[valid-type]
     version: Literal[VERSION]  # type: ignore[valid-type]
     cache: bool | str = True
+    folder: str = "."
+    """Where the relative paths in its code start, from the folder of the file."""
     shared: dict[str, Value] = {}
     """Values that several nodes have in common. Nodes that share a sweep move in step."""
     workflows: dict[str, Workflow] = {}

@@ -1,28 +1,37 @@
 """A graph as the JSON of a workflow file."""
 
+import ast
 import collections
 import json
 import math
+from collections.abc import Iterable
+from pathlib import Path, PurePath
 from typing import Any
 
 import xxhash
 
+from jupyflow.formats.jflow.paths import relative
 from jupyflow.formats.jflow.text import FORMAT, VERSION
 from jupyflow.formats.python.calls import changed_fields, role_in, settings_of
+from jupyflow.formats.python.file_names import FileNames
 from jupyflow.formats.python.program import arguments_in, in_flow, inner_workflows
 from jupyflow.formats.python.signatures import described
 from jupyflow.formats.python.values import Speller
 from jupyflow.graph.arguments import UNWIRED, Expr, Param, Sweep, Wire, Wired, replacing
 from jupyflow.graph.graph import Graph
+from jupyflow.graph.homes import homes_of, kernel_home
 from jupyflow.graph.names import Names
 from jupyflow.graph.node import Node
 
 _DEEPEST = 16  # levels of lists and dicts; deeper ones are Python text
 _LONGEST_REPEATED = 200  # characters
+_LONGEST_CODE = 10_000
 
 
-def document(name: str, cache: bool | str, graph: Graph) -> tuple[dict[str, Any], list[str]]:
-    """Give the JSON of a workflow, and list what it could not bring."""
+def document(
+    name: str, cache: bool | str, graph: Graph, folder: Path
+) -> tuple[dict[str, Any], list[str]]:
+    """Give the JSON of a workflow for a file in a folder, and list what it could not bring."""
     writer = _Writer(graph)
     workflows = {key: writer.workflow(box.name, box.graph) for box, key in writer.boxes.items()}
     found = {
@@ -31,13 +40,25 @@ def document(name: str, cache: bool | str, graph: Graph) -> tuple[dict[str, Any]
         **writer.workflow(name, graph, {} if cache is True else {"cache": cache}),
     }
     source = writer.speller.preamble.text()
+    home, lacking = _home(graph, [source, *writer.code], folder)
     rest = {
+        "folder": None if home == folder else relative(str(home), folder),
         "shared": writer.shared,
         "workflows": workflows,
         "functions": dict(sorted(writer.functions.items())),
         "source": source.split("\n") if source else [],
     }
-    return found | _filled(rest), writer.speller.lacking
+    return found | _filled(rest), [*writer.speller.lacking, *lacking]
+
+
+def _home(graph: Graph, code: Iterable[str], folder: Path) -> tuple[Path, list[str]]:
+    """Find where the relative paths in a file's code start, and name those that start elsewhere."""
+    here, nodes = Path.cwd(), graph.nodes.values()
+    if homes := homes_of(graph, nodes):
+        home, *others = [*homes.values(), *(() if here in homes else kernel_home(nodes))]
+        return home.folder, [f"a second working folder: {other}" for other in others]
+    is_tied = here != folder and FileNames(map(ast.parse, code)).found_in(here)
+    return here if is_tied else folder, []
 
 
 def digest(document: dict[str, Any]) -> str:
@@ -74,6 +95,7 @@ class _Writer:
         self.speller = Speller()
         self.functions: dict[str, Any] = {}
         self.shared: dict[str, Any] = {}
+        self.code: set[str] = set()  # the expressions outside its source
         self._keys: dict[int, str] = {}
         self._names = Names()
         self._graph = graph
@@ -105,7 +127,7 @@ class _Writer:
         if node.inner is not None:
             what = {"workflow": self.boxes[node.inner]}
         elif node.ports is not None:
-            what = {"call": (call := self.speller.text(node.ports.func, f"the node {node.name!r}"))}
+            what = {"call": (call := self._python(node.ports.func, f"the node {node.name!r}"))}
             if call not in self.functions and (description := described(node.ports.func)):
                 self.functions[call] = description
         else:
@@ -123,7 +145,7 @@ class _Writer:
             "args": [given(names.get(id(value), "set"), value) for value in node.args],
             "kwargs": {name: given(name, value) for name, value in kwargs.items()},
             "order": None if ordered == sorted(ordered) else ordered,
-            "match": changed_fields(node.match),
+            "match": {n: given(n, value) for n, value in changed_fields(node.match).items()},
             "options": {n: given(n, value) for n, value in changed_fields(node.options).items()},
             "first_name": None if node.first_name == node.name else node.first_name,
             "position": position and list(position),
@@ -175,7 +197,14 @@ class _Writer:
             return {"sweep": over} | _filled(
                 {"labels": labels, "name": value.name, "sheet": value.sheet}
             )
-        return {"python": self.speller.text(value, role)}
+        return {"python": self._python(value, role)}
+
+    def _python(self, value: Any, role: str) -> str:
+        text = self.speller.text(value, role)
+        # Paths have been rebased, and a long text is data.
+        if len(text) <= _LONGEST_CODE and not isinstance(value, PurePath):
+            self.code.add(text)
+        return text
 
 
 def _taken(names: Names, wanted: str) -> str:

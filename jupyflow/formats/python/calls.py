@@ -26,7 +26,7 @@ _FIRST = {
     "where": "expression",
     "write": "pattern",
 }
-_NAMES = ("by", "keys", "names", "on", "over")
+_NAMES = ("by", "keys", "labels", "names", "on", "over")
 
 
 def settings_of(node: Node) -> dict[str, Any]:
@@ -71,12 +71,7 @@ def parts(node: Node) -> tuple[Wire | None, str, Pairs]:
 
 def changed_fields(settings: Any) -> dict[str, Any]:
     """Give the fields of a node's `match` or `options` that are not at their defaults."""
-    usual = type(settings)()
-    return {
-        name: list(value) if isinstance(value, tuple) else value
-        for name, value in vars(settings).items()
-        if value != getattr(usual, name)
-    }
+    return {n: list(v) if isinstance(v, tuple) else v for n, v in settings.chosen().items()}
 
 
 def match_parts(node: Node) -> Pairs:

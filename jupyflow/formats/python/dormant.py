@@ -5,14 +5,17 @@ import builtins
 import functools
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NoReturn
 
 from jupyflow.data.errors import GraphError
 from jupyflow.formats.python import restoring
+from jupyflow.formats.python.file_names import FileNames
 from jupyflow.formats.python.references import NOWHERE, at_hand
 from jupyflow.formats.python.scopes import outside
 from jupyflow.formats.python.script import Script, Statement
 from jupyflow.graph.arguments import Deferred
+from jupyflow.graph.homes import Home
 from jupyflow.graph.origins import locate
 from jupyflow.graph.palette import is_node_library
 
@@ -56,6 +59,15 @@ class Dormant(Deferred):
     def _nodes(self) -> Iterator[ast.AST]:
         for tree in (self.tree, *(each.tree for each in self._statements)):
             yield from ast.walk(tree)
+
+    @functools.cached_property
+    def _file_names(self) -> FileNames:
+        return FileNames([self.tree, *(each.tree for each in self._statements)])
+
+    def home(self) -> Home | None:
+        folder = self.script.home
+        path = folder and self._file_names.found_in(folder, Path.cwd())
+        return Home(folder, path, self._shown) if folder and path else None
 
     @functools.cached_property
     def lacks(self) -> list[str]:

@@ -30,8 +30,11 @@ class Statement:
 class Script:
     """Statements, found by the names that they bind or complete. Making one runs nothing."""
 
-    def __init__(self, text: str = "", folder: Path | None = None) -> None:
-        self.text, self.folder = text, folder
+    def __init__(
+        self, text: str = "", folder: Path | None = None, home: Path | None = None
+    ) -> None:
+        """`folder` is that of its file, and `home` the one at which its relative paths start."""
+        self.text, self.folder, self.home = text, folder, home
         self.by_name: dict[str, list[Statement]] = {}
         self.loose: list[Statement] = []  # those that concern no name, and always run
         self.namespace: dict[str, Any] = {"__name__": "__main__", "__builtins__": builtins}
@@ -50,7 +53,7 @@ class Script:
                 home.sort(key=lambda each: each.place)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Script, (self.text, self.folder)
+        return Script, (self.text, self.folder, self.home)
 
     def dotted(self, name: str) -> str | None:
         """Give what a name imports, if that is all there is to it."""
