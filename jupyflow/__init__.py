@@ -11,7 +11,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jupyflow import cache, messages, sheets, templates
+    from jupyflow import cache, messages, sheets, storage, templates
     from jupyflow.api.files import load
     from jupyflow.api.output import Output
     from jupyflow.api.plan import Plan
@@ -31,12 +31,12 @@ if TYPE_CHECKING:
     from jupyflow.data.rows import Rows
     from jupyflow.data.stream import Stream
     from jupyflow.designer import import_designer
+    from jupyflow.engine.halting import stopping
     from jupyflow.graph.arguments import expr, sweep
     from jupyflow.graph.declaration import node
     from jupyflow.graph.palette import load_nodes, palette
     from jupyflow.nodes.recordings import replay
     from jupyflow.streams.merging import merge
-    from jupyflow.streams.strands import stopping
 
 __version__ = "0.2.0"
 __all__ = [
@@ -68,12 +68,13 @@ __all__ = [
     "runs",
     "sheets",
     "stopping",
+    "storage",
     "sweep",
     "templates",
 ]
 
 # Each name is imported when it is first used, so that the command starts without NumPy and pandas.
-_MODULES = ("cache", "messages", "nodes", "sheets", "templates")
+_MODULES = ("cache", "messages", "nodes", "sheets", "storage", "templates")
 _NAMES = {
     "api.files": ("load",),
     "api.output": ("Output",),
@@ -94,13 +95,13 @@ _NAMES = {
     "data.rows": ("Rows",),
     "data.stream": ("Stream",),
     "designer": ("import_designer",),
+    "engine.halting": ("stopping",),
     "graph.arguments": ("expr", "sweep"),
     "graph.declaration": ("node",),
     "graph.palette": ("load_nodes", "palette"),
     "magics": ("load_ipython_extension",),
     "nodes.recordings": ("replay",),
     "streams.merging": ("merge",),
-    "streams.strands": ("stopping",),
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
 

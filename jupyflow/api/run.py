@@ -114,8 +114,8 @@ class Run(Generic[T]):
     def stop(self) -> None:
         """End the run. The result has the rows so far, and its `stopped` is true.
 
-        Workers are ended, and a step in the kernel may finish. The sources of streams end, and what
-        they gave gets through to the result. A second call does not wait for that.
+        Workers are ended. A step in the kernel finishes, unless it asks `jf.stopping()`. The
+        sources of streams end, and what they gave gets through. A second call does not wait.
         """
         if (job := self._job) is not None:
             job.execution.stop()
@@ -153,7 +153,7 @@ class Run(Generic[T]):
         """Change parameters of a running block. The workflow itself stays as it is.
 
         A per-item function has them from its next item on. A generator's input ends, and it is
-        called again on the rest. A source is closed and called again.
+        called again on the rest. A live source is closed and called again.
 
         Examples
         --------

@@ -9,6 +9,7 @@ from jupyflow.engine.execution import Execution
 from jupyflow.graph.arguments import Expr, Param, Sweep, Wire, Wired
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
+from jupyflow.graph.streaming import is_device
 from jupyflow.streams.meters import Gauge, Meter, Tap
 
 
@@ -81,6 +82,12 @@ class Streams:
             raise GraphError(
                 f"{node.name!r} is neither a generator nor a function called for each item of a "
                 "stream, so it cannot be changed while it runs."
+            )
+        streaming = execution.streaming
+        if streaming.kinds[node.id] == "block" and not (streaming.read_by(node) or is_device(node)):
+            raise GraphError(
+                f"{node.name!r} is a source, which would begin anew and give its first items twice."
+                "\nStop the run and start another. If it reads a device: @jf.node(live=True)"
             )
         for name, value in parameters.items():
             _check(node, name, value)

@@ -1,7 +1,7 @@
 """All that is known of one run: its values, how each step ended, and what steps said."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 from jupyflow.cache.store import Store, default_folder
 from jupyflow.data.column import Indices, Mask, objects
 from jupyflow.data.copying import SMALL
-from jupyflow.data.packing import Packed, ValueFile
 from jupyflow.engine.batch import Fault
 from jupyflow.engine.operations import Operations
 from jupyflow.engine.program import Program
@@ -64,17 +63,10 @@ class Books:
         self.slots.values[slots], self.slots.held[slots] = objects(values), True
         if plain:
             return
-        self.in_memory[slots] = weights = [
-            sum(map(weight, value.pages)) if type(value) is Spooled else weight(value)
-            for value in values
-        ]
+        self.in_memory[slots] = weights = _measured(weight, values)
+        self.on_disk[slots] = sizes = _measured(self.scratch.adopt, values)
         self.memory += sum(weights)
-        for slot, value in zip(slots.tolist(), values, strict=True):
-            for part in (*value.pages, *value.returned) if type(value) is Spooled else (value,):
-                if type(part) is Packed and type(part.source) is ValueFile:
-                    self.scratch.adopt(part.source)
-                    self.on_disk[slot] += part.size
-                    self.disk += part.size
+        self.disk += sum(sizes)
 
     def release(self, slots: Indices) -> None:
         """Let go of the values that steps made. Constants and markers stay."""
@@ -129,3 +121,10 @@ class Books:
             for slot in [slot for slot in by_slot if void[slot]]:
                 del by_slot[slot]
         return undone
+
+
+def _measured(measure: Callable[[Any], int], values: Sequence[Any]) -> list[int]:
+    return [
+        sum(map(measure, v.pages + v.returned)) if type(v) is Spooled else measure(v)
+        for v in values
+    ]

@@ -89,6 +89,8 @@ class Dispatcher:
             return
         if lane.remote:
             self.pace.learn_sending(cut, thread_time() - began)
+        elif lane.size > 1 and not cut.chain.live:
+            self._agenda.judge.note_overlap(cut, (f.cut for f in self.flights if f.lane is lane))
         self.flights.add(flight)
         self._books.busy[cut.slots] = True
         self.router.began(cut.chain, lane)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jupyflow.data.column import Indices, Mask
-from jupyflow.data.packing import Packed, ValueFile
+from jupyflow.data.packing import Packed
 from jupyflow.engine import afar
 from jupyflow.engine.books import Books
 from jupyflow.engine.scratch import Packer
@@ -38,9 +38,7 @@ class Homing:
         with contextlib.closing(Packer(books.scratch.path, 0)) as packer:
 
             def keep(packed: Packed) -> Any:
-                kept = packer.keep(packed.unpacked())
-                if type(kept.source) is ValueFile:
-                    books.scratch.adopt(kept.source)
+                books.scratch.adopt(kept := packer.keep(packed.unpacked()))
                 return kept
 
             for at in slots[self._afar[slots] & books.slots.held[slots]].reshape(-1, 1):

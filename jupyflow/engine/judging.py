@@ -1,6 +1,6 @@
 """Outside state that shows only as steps run: which nodes go to the kernel, and what runs again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -23,7 +23,13 @@ class Judge:
         self.wary = False  # a step has changed a large parameter
         self._acted: set[int] = set()  # operations that wrote files or connected, in a worker
         self._joined: set[int] = set()  # those in pipelines with one that has outside state
+        self._overlapped: set[int] = set()  # those whose steps ran side by side in this process
         self._redone: int | None = None
+
+    def note_overlap(self, cut: Cut, others: Iterable[Cut]) -> None:
+        """Hear that a batch goes to a thread while others are running on theirs."""
+        for other in others:
+            self._overlapped.update(set(cut.chain.operations).intersection(other.chain.operations))
 
     def stands(self, cut: Cut, outcome: Outcome, remote: bool) -> bool:
         """Take in what a task found, and tell whether its results count."""
@@ -36,6 +42,8 @@ class Judge:
             self._bring_to_kernel(cut, outcome)
         if remote and (both := outcome.acted & outcome.verdicts.keys()):
             raise self._cannot_repeat(min(both))
+        if not remote and outcome.changed and (both := self._overlapped & outcome.verdicts.keys()):
+            raise self._cannot_repeat(min(both), "thread, after its steps had run out of order")
         if outcome.spoiled and cut.chain.place is Place.KERNEL:
             name = self._books.operations[cut.chain.operations[0]].node.name
             raise RunError(
@@ -82,15 +90,19 @@ class Judge:
         for steps, chosen in work:
             if self._books.unrepeatable[steps.slots[chosen]].any():
                 other = steps.operation.node.name
-                raise self._cannot_repeat(number, f"after {other!r} had changed outside state")
+                raise self._cannot_repeat(
+                    number, f"worker, after {other!r} had changed outside state"
+                )
 
     def _cannot_repeat(
-        self, number: int, when: str = "where it had also written files or made connections"
+        self,
+        number: int,
+        where: str = "worker, where it had also written files or made connections",
     ) -> RunError:
         operations = self._books.operations
         name = operations[number].node.name
         return RunError(
             f"{name!r} belongs in the kernel: {operations.local[number]}. That showed only in a "
-            f"worker, {when}, so its steps were not run again.\n"
+            f"{where}, so its steps were not run again.\n"
             f"To run it in the kernel from the start: flow[{name!r}].options(local=True)"
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from jupyflow.data.column import Indices, Mask
 from jupyflow.data.copying import IMMUTABLE, is_constant
-from jupyflow.data.packing import Packed, Shared, Stored, ValueFile
+from jupyflow.data.packing import Shared, Stored
 from jupyflow.engine.batch import Outcome, Parts
 from jupyflow.engine.books import Books, Origin
 from jupyflow.engine.lookup import Lookup
@@ -38,8 +38,7 @@ def given_values(books: Books, cut: Cut, reused: Mask, remote: bool) -> tuple[li
             unpacked += value.nbytes
             continue
         values[at] = packed = packer.pack(value)
-        if type(packed) is Packed and type(packed.source) is ValueFile:
-            books.scratch.adopt(packed.source)
+        books.scratch.adopt(packed)
         if reused[at] or type(packed) is Shared:
             books.slots.values[cut.given[at]] = packed
     packer.close()

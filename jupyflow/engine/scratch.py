@@ -42,11 +42,14 @@ class Scratch:
                 os.mkdir(self.path, 0o700)
         return self.path
 
-    def adopt(self, file: ValueFile) -> None:
-        """Tie a file's life to that of the values in it, and the folder's to the file's."""
+    def adopt(self, held: Any) -> int:
+        """Tie the life of a value's file to it, and the folder's to the file's. Give its bytes."""
+        if type(held) is not Packed or type(file := held.source) is not ValueFile:
+            return 0
         if file.folder is None:
             file.folder = self
             weakref.finalize(file, _remove, file.path, os.getpid())
+        return held.size
 
 
 def _parent_for(anchor: Path) -> str:

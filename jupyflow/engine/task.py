@@ -17,7 +17,7 @@ import numpy as np
 from jupyflow.data.copying import IMMUTABLE, SMALL, private, take
 from jupyflow.data.packing import Packed, Shared
 from jupyflow.data.row import Row
-from jupyflow.engine import capture, watching
+from jupyflow.engine import capture, halting, watching
 from jupyflow.engine.batch import Batch, Outcome, Parts, Routine
 from jupyflow.engine.faults import fault_of
 from jupyflow.engine.figures import PLOTTERS, Figures
@@ -38,6 +38,10 @@ UNSENDABLE = "its result cannot be sent between processes"
 
 class GaveGenerator(Exception):
     """A step of the operation that it names gave a stream, which the plan did not foresee."""
+
+
+class _CutShort(Exception):
+    """A step heard of a stop, so what it gave may be only a part."""
 
 
 @contextlib.contextmanager
@@ -73,7 +77,7 @@ class Task:
         self.exports: dict[int, Any] = {}
         self.clock: list[float] = []
         self.recorder: Recorder | None = None
-        self.calling = False
+        self.calling = self.heard_stop = False
         self.looked = 0  # the steps before this one have been looked at
         self.next_look = self.next_check = self.called_at = 0.0
         self.unproven = set(self.present)
@@ -115,7 +119,8 @@ class Task:
             self.deadline = self.started + batch.seconds
             self.clock.append(self.started)
             try:
-                self._steps()
+                with halting.listeners.serving(self._await_stop), contextlib.suppress(_CutShort):
+                    self._steps()
             except KeyboardInterrupt:
                 outcome.interrupted = True
             except GaveGenerator as found:
@@ -208,7 +213,7 @@ class Task:
                 raise
             except BaseException as error:
                 self.calling, args = False, []
-                if not retries:
+                if not retries or self.heard_stop:
                     return self._failed(error)
                 retries -= 1
                 self.output.write(f"{fault_of(error).message}\nTrying again.\n", step)
@@ -253,6 +258,9 @@ class Task:
     def _keep(self, operation: int, value: Any) -> None:
         """Put a step's result in its register, and pack it if it outlives the task."""
         step, outcome = len(self.registers) - self.base, self.outcome
+        if self.heard_stop:
+            outcome.faults.pop(step, None)
+            raise _CutShort
         if type(value) in SMALL and operation in self.quick:
             if self.recorder is not None:
                 self._record(step, operation, value, value)
@@ -304,6 +312,11 @@ class Task:
             if self.recorder is not None:
                 parts.traces.append(self.recorder.trace(value))
         return parts
+
+    def _await_stop(self, seconds: float) -> bool:
+        if self.program.stopping.wait(seconds):
+            self.heard_stop, self.next_look = True, 0.0
+        return self.heard_stop
 
     def _on_seed(self) -> None:
         if (step := self.position()) >= 0:

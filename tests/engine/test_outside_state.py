@@ -212,3 +212,19 @@ def test_what_a_package_draws_as_it_is_imported_is_not_the_steps(tmp_path, monke
         return n * bool(draws_an_id)
 
     assert jf.Workflow().values([1]).then(importing).run("serial").report.why.iloc[1] == "first run"
+
+
+def test_state_that_shows_after_threads_overlapped_is_an_error(uncached, until):
+    seen = []
+
+    def step(n):
+        time.sleep(0.3 if n == 0 else 0)  # for longer than threads wait for a first step
+        push(seen, n)
+
+    out = uncached.values(range(4)).then(step)
+    with pytest.raises(jf.RunError, match=r"out of order.*\n.*options\(local=True\)"):
+        out.run("threads", workers=2)
+    until(lambda: 0 in seen)
+    seen.clear()
+    out.options(local=True).run("threads", workers=2)
+    assert seen == [*range(4)]
