@@ -176,6 +176,6 @@ class _Sums:
         counts = [self._counts[name] for name in names]
         values = np.stack([self._sums[name] / self._counts[name] for name in names])
         if self.by == "all":
-            return self.like.copy(data=values[0]).assign_coords(count=counts[0])
-        coords = {self.by: names, **self.like.coords, "count": (self.by, counts)}
+            return assembled(self.like, SIGNAL, values[0], self.like.attrs, count=counts[0])
+        coords = {self.by: names, **self.like.coords.variables, "count": (self.by, counts)}
         return xr.DataArray(values, coords, (self.by, *SIGNAL), attrs=self.like.attrs)

@@ -90,8 +90,11 @@ def rereference(data: xr.DataArray, channels: str | Sequence[str] | None = None)
     """
     data = as_traces(data)
     chosen = eeg_positions(data) if channels is None else positions(data, channels)
-    values = data.values.astype(float)
-    reference = values[..., chosen, :].mean(axis=-2, keepdims=True)
-    changed = np.zeros((values.shape[-2], 1), bool)
-    changed[eeg_positions(data, with_bad=True)] = True
-    return with_values(data, np.subtract(values, reference, out=values, where=changed))
+    values, changed = data.values, eeg_positions(data, with_bad=True)
+    count = values.shape[-2]
+    used = values if chosen == list(range(count)) else values[..., chosen, :]
+    result = values - used.mean(axis=-2, dtype=float, keepdims=True)
+    if len(changed) < count:
+        others = sorted(set(range(count)) - set(changed))
+        result[..., others, :] = values[..., others, :]
+    return with_values(data, result)

@@ -11,7 +11,7 @@ import xarray as xr
 
 import jupyflow as jf
 from jupyflow.nodes.eeg.checks import Count, Positive, check_positive, check_whole
-from jupyflow.nodes.eeg.marking import markers_of
+from jupyflow.nodes.eeg.marking import marked, markers_of
 from jupyflow.nodes.eeg.signals import (
     EPOCHS,
     FEATURES,
@@ -23,8 +23,8 @@ from jupyflow.nodes.eeg.signals import (
     labels_of,
     parts_of,
     times_of,
-    with_epoch_labels,
     with_samples,
+    with_values,
 )
 
 
@@ -59,10 +59,13 @@ def chunks(
     for start in range(0, len(times), size):
         stop = start + size
         due = bisect_left(marked_at, times[stop]) if stop < len(times) else len(markers)
-        span = times[start:stop].copy()
-        if speed and jf.stopping(max(0, began + (span[-1] - times[0]) / speed - time.monotonic())):
-            return
-        yield with_samples(signal, span, values[:, start:stop].copy(), markers[given:due])
+        if speed:
+            seconds = (times[min(stop, len(times)) - 1] - times[0]) / speed
+            if jf.stopping(max(0, began + seconds - time.monotonic())):
+                return
+        chunk = with_values(signal.isel(time=slice(start, stop)), values[:, start:stop].copy())
+        chunk.attrs = marked(signal.attrs, markers[given:due])
+        yield chunk
         given = due
 
 
@@ -125,10 +128,11 @@ def _joined_epochs(members: list[xr.DataArray]) -> xr.DataArray:
     numbers = along.pop("epoch", np.empty(0))
     if len(np.unique(numbers)) < len(values):
         numbers = np.arange(len(values))
-    joined = assembled(first, first.dims, values, first.attrs, epoch=numbers)
+    labels = {name: ("epoch", column) for name, column in along.items()}
+    joined = assembled(first, first.dims, values, first.attrs, epoch=numbers, **labels)
     if bad := {name for member in members for name in np.ravel(member.attrs.get("bad", ()))}:
         joined.attrs["bad"] = sorted(map(str, bad))
-    return with_epoch_labels(joined, **along)
+    return joined
 
 
 def _annotated(joined: Any, sources: list[list[Any]], group: object) -> Any:

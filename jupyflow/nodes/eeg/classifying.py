@@ -167,11 +167,12 @@ def predict(features: xr.DataArray, classifier: Classifier) -> pd.DataFrame:
     '3'
     """
     features = _expected(features, classifier)
-    pipeline, columns = classifier.pipeline, per_epoch(features)
-    values = _finite(features)
-    columns["predicted"] = pipeline.predict(values) if len(values) else pipeline.classes_[:0]
-    if len(pipeline.classes_) == 2:
-        columns["score"] = _scores(pipeline, values) if len(values) else np.empty(0)
+    model, columns, values = classifier.pipeline[-1], per_epoch(features), _finite(features)
+    if len(values):
+        values = classifier.pipeline[0].transform(values)
+    columns["predicted"] = model.predict(values) if len(values) else model.classes_[:0]
+    if len(model.classes_) == 2:
+        columns["score"] = _scores(model, values) if len(values) else np.empty(0)
     return pd.DataFrame(columns)
 
 
@@ -309,6 +310,9 @@ def _expected(data: object, classifier: Classifier) -> xr.DataArray:
             f'This needs the output "classifier" of eeg.train, not a {type(classifier).__name__}.'
         )
     features, names = as_features(data), list(classifier.features)
+    same_names = labels_of(features, "feature").tolist() == names
+    if same_names and features.attrs.get("recipe", "") == classifier.recipe:
+        return features
     attrs = {"recipe": classifier.recipe} if classifier.recipe else {}
     trained_on = xr.DataArray(np.empty((0, len(names))), {"feature": names}, FEATURES, attrs=attrs)
     check_alike(trained_on, features, ["feature"])

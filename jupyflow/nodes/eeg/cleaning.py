@@ -22,7 +22,6 @@ from jupyflow.nodes.eeg.signals import (
     labels_of,
     times_of,
     window,
-    with_epoch_labels,
     with_values,
 )
 
@@ -183,7 +182,7 @@ def label(
         for part in parts:
             part = as_kind(part, FEATURES if "feature" in getattr(part, "dims", ()) else EPOCHS)
             labels = np.array([is_target(name) for name in labels_of(part, "marker").tolist()], int)
-            part = with_epoch_labels(part, label=labels)
+            part = part.assign_coords(label=("epoch", labels))
             if balance:
                 kept = []
                 for at, step in enumerate(2 * labels - 1):

@@ -23,11 +23,12 @@ from jupyflow.nodes.eeg.signals import (
     parts_of,
     rate_of,
     times_of,
-    with_epoch_labels,
     with_samples,
+    with_values,
 )
 
 MAX_DELAY = 10.0
+_PREPARED = 256  # epochs of a stream whose coordinates are made at a time
 
 
 @jf.node(family="eeg/epochs")
@@ -73,8 +74,8 @@ def epoch(
     cutter = _Cutter(start, stop, Selection(markers, ignore_missing), max_delay)
     cuts = cutter.cuts(parts_of(signal))
     if is_stream(signal):
-        return (cutter.epochs([cut], number) for number, cut in enumerate(cuts))
-    return cutter.epochs(list(cuts), 0)
+        return cutter.one_by_one(cuts)
+    return cutter.together(list(cuts))
 
 
 class _History:
@@ -220,12 +221,29 @@ class _Cutter:
                 "recording. Times are in seconds."
             )
 
-    def epochs(self, cuts: Sequence[tuple[Marker, Floats]], first_number: int) -> xr.DataArray:
-        like = self._like
-        values = np.array([samples for _, samples in cuts], float).reshape(-1, *like.shape)
-        numbers = first_number + np.arange(len(cuts))
-        return with_epoch_labels(
-            assembled(like, EPOCHS, values, like.attrs, epoch=numbers),
-            marker=np.array([marker.name for marker, _ in cuts], str),
-            onset=np.array([marker.time for marker, _ in cuts], float),
+    def together(self, cuts: Sequence[tuple[Marker, Floats]]) -> xr.DataArray:
+        values = np.array([samples for _, samples in cuts], float).reshape(-1, *self._like.shape)
+        return self._epochs(values, [marker for marker, _ in cuts], 0)
+
+    def one_by_one(self, cuts: Iterable[tuple[Marker, Floats]]) -> Iterator[xr.DataArray]:
+        """Fill in slices of blank epochs, since xarray slices far quicker than it constructs."""
+        for number, (marker, samples) in enumerate(cuts):
+            if not (at := number % _PREPARED):
+                nothing = np.broadcast_to(0.0, (_PREPARED, *samples.shape))
+                blank = self._epochs(nothing, [marker] * _PREPARED, number)
+            one = with_values(blank.isel(epoch=slice(at, at + 1)), np.array([samples], float))
+            coords = one.coords.variables
+            coords["marker"].data = np.array([marker.name])
+            coords["onset"].data = np.array([marker.time], float)
+            yield one
+
+    def _epochs(self, values: Floats, markers: list[Marker], first_number: int) -> xr.DataArray:
+        return assembled(
+            self._like,
+            EPOCHS,
+            values,
+            self._like.attrs,
+            epoch=first_number + np.arange(len(markers)),
+            marker=("epoch", np.array([marker.name for marker in markers], str)),
+            onset=("epoch", np.array([marker.time for marker in markers], float)),
         )

@@ -1,5 +1,6 @@
 """A few numbers for each epoch, for a classifier to learn from."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -60,16 +61,19 @@ def wavelet_features(
     require("pywt", "eeg")
     import pywt
 
-    if wavelet not in pywt.wavelist(kind="discrete"):
-        raise unknown("discrete wavelet", wavelet, pywt.wavelist(kind="discrete"))
+    try:
+        filters = pywt.Wavelet(wavelet)
+    except (TypeError, ValueError):
+        raise unknown("discrete wavelet", wavelet, pywt.wavelist(kind="discrete")) from None
     epochs = as_kind(epochs, EPOCHS)
     _check_length(epochs, skip + max(length or 0, count))
-    epochs = epochs[..., skip:][..., :length]
-    _check_length(epochs, count)
-    slow, details = epochs.values.astype(float), list[Floats]()
+    if skip or length:
+        epochs = epochs.isel(time=slice(skip, length and skip + length))
+        _check_length(epochs, count)
+    slow, details = np.asarray(epochs.values, float), list[Floats]()
     while slow.shape[-1] > (count if level is None else 1) and len(details) != level:
-        slow, detail = pywt.dwt(slow, wavelet, mode="periodization")
-        details.insert(0, detail)
+        slow, detail = pywt.dwt(slow, filters, mode="periodization")
+        details.insert(0, detail[..., :count])
     values = np.concatenate([slow, *details], axis=-1)[..., :count]
     if normalize:
         size = np.linalg.norm(values, axis=(1, 2), keepdims=True)
@@ -119,10 +123,16 @@ def _check_length(epochs: xr.DataArray, needed: int) -> None:
 
 
 def _features(epochs: xr.DataArray, values: Floats, method: str) -> xr.DataArray:
-    channels, times = labels_of(epochs, "channel"), times_of(epochs)
-    names = [f"{channel} {n}" for channel in channels for n in range(values.shape[-1])]
+    names = _names(tuple(labels_of(epochs, "channel").tolist()), values.shape[-1])
+    times = times_of(epochs)
     coords = {k: v for k, v in epochs.coords.variables.items() if v.dims == ("epoch",)}
     # A classifier compares this, so that it is never applied to features that mean something else.
     recipe = f"{method} from {times[0]:g} to {times[-1]:g} s at {rate_of(epochs):g} Hz"
     flat = values.reshape(len(values), len(names))
     return xr.DataArray(flat, coords | {"feature": names}, FEATURES, attrs={"recipe": recipe})
+
+
+@functools.lru_cache(maxsize=8)  # a stream asks for the same with each epoch
+def _names(channels: tuple[str, ...], count: int) -> xr.Variable:
+    names = [f"{channel} {n}" for channel in channels for n in range(count)]
+    return xr.Variable("feature", np.array(names, str)).to_index_variable()

@@ -16,6 +16,7 @@ from jupyflow.nodes.eeg.signals import Floats, as_traces, is_signal, is_stream, 
 
 Design: TypeAlias = Literal["butterworth", "chebyshev1"]
 _HIGHEST_ORDER = 32
+_AT_ONCE = 500_000  # samples that are filtered both ways, which makes several copies of them
 _LARGEST_EEG = 200  # µV; a first sample beyond it is taken for an amplifier's offset
 
 
@@ -211,7 +212,9 @@ class _Running:
         # SciPy's default padding is a few samples, far less than a high-pass takes to settle.
         slowest = abs(self._scipy.sos2zpk(self._sos)[1]).max()
         padding = min(int(7 / max(1 - slowest, 1e-9)), values.shape[-1] - 1)
-        filtered = np.empty(values.shape)
-        for trace in np.ndindex(values.shape[:-1]):  # one at a time: it makes several copies
-            filtered[trace] = self._scipy.sosfiltfilt(self._sos, values[trace], -1, "even", padding)
-        return filtered, filtered[..., :1]
+        traces = values.reshape(-1, values.shape[-1])
+        filtered, step = np.empty(traces.shape), max(1, _AT_ONCE // traces.shape[1])
+        for at in range(0, len(traces), step):
+            some = slice(at, at + step)
+            filtered[some] = self._scipy.sosfiltfilt(self._sos, traces[some], -1, "even", padding)
+        return filtered.reshape(values.shape), filtered[:, :1]

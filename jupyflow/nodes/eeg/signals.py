@@ -1,13 +1,11 @@
-"""Signals as xarray objects: making them cheaply, and checking what a block is given."""
+"""Signals as xarray objects: making them, and checking what a block is given."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from xarray.indexes import PandasIndex
 
 import jupyflow as jf
 from jupyflow.nodes.eeg.marking import Marker, marked
@@ -59,43 +57,25 @@ def assembled(
     dims: tuple[Hashable, ...],
     values: Floats,
     attrs: dict[Any, Any],
-    **axes: NDArray[Any],
+    **new: Any,
 ) -> xr.DataArray:
-    """Give an array with new labels on some axes, and the other coordinates of an old one.
-
-    xarray's usual constructor checks and copies every coordinate, which costs ten times as much
-    as filtering a short chunk.
-    """
-    coords, indexes = dict(like._coords), like._indexes
-    if axes:
-        replaced = axes.keys()
-        coords = {name: coord for name, coord in coords.items() if replaced.isdisjoint(coord.dims)}
-        indexes = {name: index for name, index in indexes.items() if name in coords}
-    for dim, labels in axes.items():
-        index = PandasIndex(
-            pd.Index(labels, name=dim, copy=False), dim, labels.dtype, fastpath=True
-        )
-        indexes[dim] = index
-        coords.update(index.create_variables())
-    variable = xr.Variable(dims, values, attrs, fastpath=True)
-    return xr.DataArray(variable, coords, name=like.name, indexes=indexes, fastpath=True)
+    """Give an array with new coordinates, and those of an old one along the other axes."""
+    old = like.coords.variables
+    kept = {name: coord for name, coord in old.items() if new.keys().isdisjoint(coord.dims)}
+    return xr.DataArray(values, kept | new, dims, like.name, attrs)
 
 
 def with_values(like: xr.DataArray, values: Floats) -> xr.DataArray:
-    return assembled(like, like.dims, values, like.attrs)
+    """Give other values the same coordinates, which NumPy's protocol does without copying them."""
+    made = like.__array_wrap__(values)
+    made.attrs = like.attrs
+    return made
 
 
 def with_samples(
     like: xr.DataArray, times: Floats, values: Floats, markers: Sequence[Marker]
 ) -> xr.DataArray:
     return assembled(like, like.dims, values, marked(like.attrs, markers), time=times)
-
-
-def with_epoch_labels(epochs: xr.DataArray, **columns: NDArray[Any]) -> xr.DataArray:
-    """Give the same epochs with further coordinates, as `assign_coords` would, but quickly."""
-    made = with_values(epochs, epochs.values)
-    made._coords.update({name: xr.Variable(("epoch",), labels) for name, labels in columns.items()})
-    return made
 
 
 def labels_of(data: xr.DataArray, name: str) -> NDArray[Any]:
@@ -106,8 +86,8 @@ def labels_of(data: xr.DataArray, name: str) -> NDArray[Any]:
 
 
 def times_of(data: xr.DataArray) -> Floats:
-    index = data._indexes.get("time")
-    return index.index.values if type(index) is PandasIndex else labels_of(data, "time")
+    index = data.get_index("time")  # the quick way, but it counts positions if there is none
+    return np.asarray(index.values) if index.dtype == float else labels_of(data, "time")
 
 
 def rate_of(data: xr.DataArray) -> float:
@@ -195,7 +175,7 @@ def _misfit(data: object, needed: str) -> jf.InputError:
 
 def is_signal(traces: xr.DataArray) -> bool:
     """Tell a signal or a chunk from epochs and averages, even from a single one."""
-    return len(traces.dims) == 2 and "count" not in traces._coords and "epoch" not in traces._coords
+    return len(traces.dims) == 2 and "count" not in traces.coords and "epoch" not in traces.coords
 
 
 def is_stream(data: object) -> bool:
@@ -215,7 +195,7 @@ def parts_of(data: Any) -> Iterable[Any]:
 def check_alike(first: xr.DataArray, other: xr.DataArray, dims: Iterable[Hashable]) -> None:
     """Refuse to combine arrays that differ along these axes."""
     for dim in map(str, dims):
-        if first._indexes.get(dim, first) is other._indexes.get(dim):
+        if first.get_index(dim) is other.get_index(dim):
             continue  # the items of a stream share theirs
         ours, theirs = labels_of(first, dim), labels_of(other, dim)
         if dim == "time":
@@ -231,7 +211,11 @@ def check_alike(first: xr.DataArray, other: xr.DataArray, dims: Iterable[Hashabl
                 "Give all the same channels in the same order, with eeg.select_channels."
             )
     for name, there in (("unit", "units"), ("recipe", "features")):
-        held = (array._coords.get(name, array.attrs.get(name, ())) for array in (first, other))
-        one, another = (sorted(set(np.ravel(getattr(x, "values", x)).tolist())) for x in held)
+        one, another = _stated(first, name), _stated(other, name)
         if one and another and one != another:
-            raise jf.InputError(f"The {there} differ: {one} and {another}.")
+            raise jf.InputError(f"The {there} differ: {sorted(one)} and {sorted(another)}.")
+
+
+def _stated(data: xr.DataArray, name: str) -> set[Any]:
+    held = labels_of(data, name) if name in data.coords else data.attrs.get(name, ())
+    return set(np.ravel(held).tolist())

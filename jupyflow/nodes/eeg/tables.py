@@ -24,7 +24,9 @@ from jupyflow.nodes.eeg.signals import (
 
 def per_epoch(data: xr.DataArray) -> dict[str, NDArray[Any]]:
     """Give the coordinates along the first dimension, its own first."""
-    names = [str(name) for name, coord in data.coords.items() if coord.dims == data.dims[:1]]
+    names = [
+        str(name) for name, coord in data.coords.variables.items() if coord.dims == data.dims[:1]
+    ]
     return {name: labels_of(data, name) for name in sorted(names, key=lambda n: n != data.dims[0])}
 
 

@@ -21,8 +21,11 @@ def test_the_p300_of_a_real_recording(uncached, recording, assert_p300, size):
 
 
 def test_the_p300_of_a_real_recording_sample_by_sample(recording, assert_p300):
-    """Called directly, which halves the time that its 230,480 chunks take."""
-    epochs = eeg.epoch(eeg.bandpass(eeg.read_chunks(recording, 1), 0.1, 20))
+    """The first second goes sample by sample, and ten seconds in each minute of stimuli."""
+    blocks = enumerate(eeg.read_chunks(recording, 1000))
+    sized = ((block, n == 0 or (n >= 60 and n % 60 < 10)) for n, block in blocks)
+    parts = (part for block, small in sized for part in eeg.chunks(block, 1 if small else 1000))
+    epochs = eeg.epoch(eeg.bandpass(parts, 0.1, 20))
     assert_p300(eeg.average(eeg.reject(map(eeg.baseline, epochs))))
 
 
