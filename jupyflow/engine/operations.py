@@ -72,6 +72,8 @@ class Operations:
             self.make_local(number, ASKED)
         if found.queries_by_name([*operation.fixed.values(), *operation.parameters]):
             self.make_local(number, "is given a query that names a variable with @")
+        if found.patched:
+            self.make_local(number, f"uses `{found.patched}`, which is monkeypatched")
         for variable in found.changes:
             self.make_local(number, changes(variable.name))
         self._changing.update(found.changes)

@@ -103,18 +103,21 @@ def test_two_runs_go_on_at_once_and_keep_their_output_apart(scheduler, tmp_path,
 @pytest.mark.parametrize("scheduler", ["serial", "threads"])
 @pytest.mark.parametrize("ending", [int, lambda: 1 / 0], ids=["returns", "raises"])
 def test_a_step_that_hears_of_a_stop_counts_as_not_run(scheduler, ending, tmp_path, until):
+    begun = tmp_path / "begun"
+
     def wait(n):
         if n == 2:
-            os.mkdir(tmp_path / "begun")  # a second try would fail here
+            begun.mkdir()  # a second try would fail here
             assert jf.stopping(60)
             return ending()
         return n
 
     out = jf.Workflow().values([1, 2]).then(wait).options(retries=1)
     run = out.start(scheduler, workers=1)
-    until((tmp_path / "begun").exists)
+    until(begun.exists)
     run.stop()
     table = run.result(60)
     assert (table.values, table.stopped, len(table.errors)) == ([1], True, 0)
+    begun.rmdir()
     assert out.plan().report["cached"].iloc[-1] == 1
     assert not jf.stopping()
