@@ -25,6 +25,7 @@ class Judge:
         self._joined: set[int] = set()  # those in pipelines with one that has outside state
         self._overlapped: set[int] = set()  # those whose steps ran side by side in this process
         self._redone: int | None = None
+        self._restarted: int | None = None  # an operation that turned out to give a stream
 
     def note_overlap(self, cut: Cut, others: Iterable[Cut]) -> None:
         """Hear that a batch goes to a thread while others are running on theirs."""
@@ -44,6 +45,10 @@ class Judge:
             raise self._cannot_repeat(min(both))
         if not remote and outcome.changed and (both := self._overlapped & outcome.verdicts.keys()):
             raise self._cannot_repeat(min(both), "thread, after its steps had run out of order")
+        if (generating := outcome.generating) is not None:
+            self._restarted = generating
+            if not remote and generating in self._books.operations.changing:
+                raise self._cannot_restart(generating, generating)
         if outcome.spoiled and cut.chain.place is Place.KERNEL:
             name = self._books.operations[cut.chain.operations[0]].node.name
             raise RunError(
@@ -56,9 +61,10 @@ class Judge:
         operations = self._books.operations
         before = set(operations.local)
         for number, why in outcome.verdicts.items():
-            (operations.keep_unsendable if why == UNSENDABLE else operations.make_local)(
-                number, why
-            )
+            if why == UNSENDABLE:
+                operations.keep_unsendable(number, why)
+            else:
+                operations.note_change(number, why)
         if cut.chain.piped:
             self._joined.update(cut.chain.operations)
         operations.saw_change(outcome.changed, outcome.verdicts)
@@ -84,15 +90,26 @@ class Judge:
 
     def check(self, work: Sequence[tuple[Steps, Indices]]) -> None:
         """Refuse to make up for undone steps by repeating another node's outside changes."""
-        number, self._redone = self._redone, None
-        if number is None:
+        operations, redone, restarted = self._books.operations, self._redone, self._restarted
+        self._redone = self._restarted = None
+        if redone is None and restarted is None:
             return
         for steps, chosen in work:
             if self._books.unrepeatable[steps.slots[chosen]].any():
-                other = steps.operation.node.name
-                raise self._cannot_repeat(
-                    number, f"worker, after {other!r} had changed outside state"
-                )
+                number, other = operations.number(steps.operation), steps.operation.node.name
+                if redone is not None:
+                    where = f"worker, after {other!r} had changed outside state"
+                    raise self._cannot_repeat(redone, where)
+                if restarted is not None and number in operations.changing:
+                    raise self._cannot_restart(restarted, number)
+
+    def _cannot_restart(self, generating: int, changing: int) -> RunError:
+        name, other = (self._books.operations[n].node.name for n in (generating, changing))
+        return RunError(
+            f"{name!r} gave a generator, which could not be seen beforehand. It would have to "
+            f"start over as a stream, but {other!r} has changed outside state.\n"
+            "Annotate its function: -> Iterator"
+        )
 
     def _cannot_repeat(
         self,

@@ -27,9 +27,10 @@ class Operations:
         self._program = program
         self._numbers: dict[Operation, int] = {}
         self._all: list[Operation] = []
-        self._changing: set[Variable] = set()
+        self._variables: set[Variable] = set()  # that steps change
         self.local: dict[int, str] = {}  # why each of these runs in the kernel
         self.impure: dict[int, str] = {}  # the outside state of those that are isolated
+        self.changing: set[int] = set()  # the local ones that change a variable or a generator
         self.seeding: set[int] = set()  # those that seed a global generator, or may
 
     def __getitem__(self, number: int) -> Operation:
@@ -75,25 +76,29 @@ class Operations:
         if found.patched:
             self.make_local(number, f"uses `{found.patched}`, which is monkeypatched")
         for variable in found.changes:
-            self.make_local(number, changes(variable.name))
-        self._changing.update(found.changes)
+            self.note_change(number, changes(variable.name))
+        self._variables.update(found.changes)
         for other in range(len(self._all)) if found.changes else [number]:
             self._share_state(other)
 
     def _share_state(self, number: int) -> None:
-        for variable in self._changing.intersection(self._all[number].reach.variables):
+        for variable in self._variables.intersection(self._all[number].reach.variables):
             self.make_local(number, f"reads {variable.name}, which another node changes")
 
     def saw_change(self, names: Collection[str], among: Collection[int]) -> None:
         """Bring to the kernel all that reach the variables which some operations' steps changed."""
         reached = [v for number in among for v in self._all[number].reach.variables]
-        self._changing.update(variable for variable in reached if variable.name in names)
+        self._variables.update(variable for variable in reached if variable.name in names)
         for number in range(len(self._all)):
             self._share_state(number)
 
     def make_local(self, number: int, why: str) -> None:
         """Note outside state. A node that is to be isolated stays so, and is only left uncached."""
         (self.impure if self.is_isolated(number) else self.local).setdefault(number, why)
+
+    def note_change(self, number: int, what: str) -> None:
+        self.make_local(number, what)
+        self.changing.update({number} & self.local.keys())
 
     def keep_unsendable(self, number: int, why: str) -> None:
         """Note that an operation cannot be sent to another process, or its results back."""

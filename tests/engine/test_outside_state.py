@@ -5,6 +5,7 @@ import os
 import random
 import threading
 import time
+from collections.abc import Iterator
 
 import numpy as np
 import pytest
@@ -228,3 +229,28 @@ def test_state_that_shows_after_threads_overlapped_is_an_error(uncached, until):
     seen.clear()
     out.options(local=True).run("threads", workers=2)
     assert seen == [*range(4)]
+
+
+@pytest.mark.parametrize("counts", ["source", "its input"])
+def test_outside_state_is_not_changed_twice_for_an_unforeseen_generator(uncached, counts):
+    makers, seen = {"range": lambda n: (i for i in range(n))}, []
+
+    def noted(n):
+        seen.append(n)
+        return n
+
+    def source(n):
+        return makers["range"](n)
+
+    def noting_source(n):
+        return makers["range"](noted(n))
+
+    func, rows = noting_source, uncached.values([2, 3])
+    if counts == "its input":
+        func, rows = source, rows.then(noted)
+    with pytest.raises(jf.RunError, match=r"gave a generator.*outside state\.\n.*-> Iterator"):
+        rows.then(func).options(local=True).run()
+    assert seen == [2]
+    func.__annotations__["return"] = Iterator
+    seen.clear()
+    assert (rows.then(func).run().values, seen) == ([[0, 1], [0, 1, 2]], [2, 3])
