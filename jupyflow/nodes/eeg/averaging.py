@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 import jupyflow as jf
-from jupyflow.nodes.eeg.checks import check_choice
+from jupyflow.messages import check_choice
 from jupyflow.nodes.eeg.marking import Names, Selection, in_order
 from jupyflow.nodes.eeg.signals import (
     EPOCHS,
@@ -138,6 +138,7 @@ class _Sums:
         check_choice("way to average by", by, By)
         self.by = by
         self.like: xr.DataArray | None = None
+        self._last: xr.DataArray | None = None
         self._sums: dict[Any, Floats] = {}
         self._counts: dict[Any, int] = {}
 
@@ -175,7 +176,9 @@ class _Sums:
         names = in_order(self._sums)
         counts = [self._counts[name] for name in names]
         values = np.stack([self._sums[name] / self._counts[name] for name in names])
-        if self.by == "all":
-            return assembled(self.like, SIGNAL, values[0], self.like.attrs, count=counts[0])
-        coords = {self.by: names, **self.like.coords.variables, "count": (self.by, counts)}
-        return xr.DataArray(values, coords, (self.by, *SIGNAL), attrs=self.like.attrs)
+        if self._last is None or len(self._last) != len(names):  # else a copy is far quicker
+            coords = {self.by: names, **self.like.coords.variables, "count": (self.by, counts)}
+            self._last = xr.DataArray(values, coords, (self.by, *SIGNAL), attrs=self.like.attrs)
+        means = self._last.copy(deep=False, data=values)
+        means.coords.variables["count"].data = np.array(counts)
+        return means[0].drop_vars("all") if self.by == "all" else means

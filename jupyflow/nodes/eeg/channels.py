@@ -6,8 +6,7 @@ import numpy as np
 import xarray as xr
 
 import jupyflow as jf
-from jupyflow.messages import listing
-from jupyflow.nodes.eeg.checks import unknown
+from jupyflow.messages import listing, unknown
 from jupyflow.nodes.eeg.signals import as_traces, labels_of, with_values
 
 

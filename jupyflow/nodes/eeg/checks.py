@@ -1,14 +1,12 @@
 """The limits of parameters, as types for the editor's forms and as checks for calls."""
 
-from collections.abc import Sequence
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, get_args
+from typing import Annotated, TypeAlias
 
 from annotated_types import Ge, Gt
 
 import jupyflow as jf
-from jupyflow.messages import listing, suggestion
 
 Positive: TypeAlias = Annotated[float, Gt(0)]
 NonNegative: TypeAlias = Annotated[float, Ge(0)]
@@ -28,20 +26,6 @@ def check_whole(least: int, /, **values: object) -> None:
     for name, value in values.items():
         if value is not None and not (isinstance(value, Integral) and int(value) >= least):
             raise jf.InputError(f"{name} must be a whole number from {least} up, but is {value!r}.")
-
-
-def check_choice(name: str, value: object, choices: Any) -> None:
-    """Refuse what a `Literal` does not list."""
-    if value not in get_args(choices):
-        raise unknown(name, value, get_args(choices))
-
-
-def unknown(what: str, name: object, choices: Sequence[str]) -> jf.InputError:
-    """Give the error for a name that is not among those there are."""
-    return jf.InputError(
-        f"There is no {what} {name!r}.{suggestion(str(name), choices)}\n"
-        f"There are: {listing(map(repr, choices), 40)}"
-    )
 
 
 def incomplete(path: Path, sign: str) -> jf.InputError:

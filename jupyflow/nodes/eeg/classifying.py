@@ -10,16 +10,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 import jupyflow as jf
-from jupyflow.messages import counted, require
-from jupyflow.nodes.eeg.checks import (
-    Count,
-    Natural,
-    Positive,
-    check_choice,
-    check_positive,
-    check_whole,
-    unknown,
-)
+from jupyflow.messages import check_choice, counted, require, unknown
+from jupyflow.nodes.eeg.checks import Count, Natural, Positive, check_positive, check_whole
 from jupyflow.nodes.eeg.chunking import join
 from jupyflow.nodes.eeg.features import as_features
 from jupyflow.nodes.eeg.signals import FEATURES, Floats, check_alike, labels_of

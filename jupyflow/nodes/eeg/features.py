@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 import jupyflow as jf
-from jupyflow.messages import require
-from jupyflow.nodes.eeg.checks import Count, Natural, check_whole, unknown
+from jupyflow.messages import require, unknown
+from jupyflow.nodes.eeg.checks import Count, Natural, check_whole
 from jupyflow.nodes.eeg.signals import (
     EPOCHS,
     FEATURES,

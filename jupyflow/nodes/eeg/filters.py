@@ -10,7 +10,8 @@ import xarray as xr
 from annotated_types import Ge, Le
 
 import jupyflow as jf
-from jupyflow.nodes.eeg.checks import Positive, check_choice, check_positive, check_whole
+from jupyflow.messages import check_choice
+from jupyflow.nodes.eeg.checks import Positive, check_positive, check_whole
 from jupyflow.nodes.eeg.chunking import either_way
 from jupyflow.nodes.eeg.signals import Floats, as_traces, is_signal, is_stream, rate_of, with_values
 

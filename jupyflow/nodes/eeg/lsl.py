@@ -135,7 +135,7 @@ class _Events:
     """A stream of markers. It is taken up again if its program ends and is started anew."""
 
     def __init__(self, lsl: Any, info: Any, timeout: float, stack: contextlib.ExitStack) -> None:
-        self._connect = lambda info: _Inlet(lsl, info, timeout, stack)
+        self._connect = functools.partial(_Inlet, lsl, timeout=timeout, stack=stack)
         self._inlet, self._tried = self._connect(info), {info.uid()}
         self._search = functools.cache(lsl.ContinuousResolver)  # begun only once it is needed
 

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 import jupyflow as jf
-from jupyflow.nodes.eeg.checks import unknown
+from jupyflow.messages import unknown
 
 Names: TypeAlias = str | int | Sequence[str | int]
 

@@ -7,7 +7,8 @@ import xarray as xr
 from annotated_types import Ge, Le
 
 import jupyflow as jf
-from jupyflow.nodes.eeg.checks import Count, Natural, Positive, check_positive, check_whole, unknown
+from jupyflow.messages import unknown
+from jupyflow.nodes.eeg.checks import Count, Natural, Positive, check_positive, check_whole
 from jupyflow.nodes.eeg.chunking import chunks
 from jupyflow.nodes.eeg.marking import Marker
 from jupyflow.nodes.eeg.signals import MICROVOLT, Floats, empty_signal, with_samples

@@ -13,8 +13,8 @@ import numpy as np
 import xarray as xr
 
 import jupyflow as jf
-from jupyflow.messages import listing, require
-from jupyflow.nodes.eeg.checks import incomplete, unknown
+from jupyflow.messages import listing, require, unknown
+from jupyflow.nodes.eeg.checks import incomplete
 from jupyflow.nodes.eeg.lsl_headers import as_markers, described, rising
 from jupyflow.nodes.eeg.signals import with_samples
 

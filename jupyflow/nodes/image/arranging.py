@@ -5,17 +5,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 import jupyflow as jf
-from jupyflow.messages import listing, suggestion
+from jupyflow.messages import check_choice, listing, suggestion
 from jupyflow.nodes.image import axes as ax
 from jupyflow.nodes.image.axes import Image, Pixels
 from jupyflow.nodes.image.libraries import skimage
-from jupyflow.nodes.image.parameters import (
-    Count,
-    Positive,
-    Radius,
-    check_choice,
-    check_positive,
-)
+from jupyflow.nodes.image.parameters import Count, Positive, Radius, check_positive
 
 Interpolation: TypeAlias = Literal["linear", "nearest"]
 _LUMINANCE = (0.2125, 0.7154, 0.0721)

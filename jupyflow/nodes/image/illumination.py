@@ -6,10 +6,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 import jupyflow as jf
+from jupyflow.messages import check_choice
 from jupyflow.nodes.image import axes as ax
 from jupyflow.nodes.image.axes import Image, Pixels
 from jupyflow.nodes.image.libraries import skimage
-from jupyflow.nodes.image.parameters import Length, Radius, check_at_least, check_choice
+from jupyflow.nodes.image.parameters import Length, Radius, check_at_least
 from jupyflow.nodes.image.stacks import project
 
 Average: TypeAlias = Literal["mean", "median"]

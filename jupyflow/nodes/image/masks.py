@@ -5,11 +5,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 import jupyflow as jf
+from jupyflow.messages import check_choice
 from jupyflow.nodes.image import axes as ax
 from jupyflow.nodes.image.axes import Image, Pixels
 from jupyflow.nodes.image.filters import ball
 from jupyflow.nodes.image.libraries import skimage
-from jupyflow.nodes.image.parameters import Count, Radius, Units, check_at_least, check_choice
+from jupyflow.nodes.image.parameters import Count, Radius, Units, check_at_least
 
 Reshaping: TypeAlias = Literal["open", "close", "erode", "dilate", "outline", "skeleton"]
 

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 import jupyflow as jf
+from jupyflow.messages import check_choice
 from jupyflow.nodes.image import axes as ax
 from jupyflow.nodes.image.axes import Image, Pixels
 from jupyflow.nodes.image.numbering import Objects, objects_of
-from jupyflow.nodes.image.parameters import Units, check_choice
+from jupyflow.nodes.image.parameters import Units
 from jupyflow.nodes.image.shapes import shapes_of
 
 Statistic: TypeAlias = Literal["mean", "median", "sum", "min", "max", "std"]

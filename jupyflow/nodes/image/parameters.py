@@ -1,26 +1,16 @@
 """Kinds of parameter that image nodes share, and the checks of their values."""
 
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Annotated, Literal, TypeAlias
 
 from annotated_types import Ge, Gt
 
 from jupyflow import InputError
-from jupyflow.messages import listing, suggestion
 
 Length: TypeAlias = Annotated[float, Ge(0)]
 Positive: TypeAlias = Annotated[float, Gt(0)]
 Count: TypeAlias = Annotated[int, Ge(0)]
 Radius: TypeAlias = Annotated[int, Ge(1)]
 Units: TypeAlias = Literal["pixels", "microns"]
-
-
-def check_choice(name: str, value: object, literal: Any) -> None:
-    choices = get_args(literal)
-    if value not in choices:
-        raise InputError(
-            f"There is no {name} {value!r}.{suggestion(str(value), choices)}\n"
-            f"The choices are: {listing(choices, 20)}"
-        )
 
 
 def check_at_least(least: float, **values: float) -> None:

@@ -8,10 +8,11 @@ import numpy as np
 from annotated_types import Ge
 
 import jupyflow as jf
+from jupyflow.messages import check_choice
 from jupyflow.nodes.image import axes as ax
 from jupyflow.nodes.image.axes import Image, Pixels
 from jupyflow.nodes.image.numbering import as_labels, objects_of
-from jupyflow.nodes.image.parameters import Radius, check_at_least, check_choice
+from jupyflow.nodes.image.parameters import Radius, check_at_least
 from jupyflow.nodes.image.stacks import differing_keys
 from jupyflow.nodes.image.values import limits_of, stretched
 

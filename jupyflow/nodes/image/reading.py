@@ -4,9 +4,10 @@ import os
 from typing import Literal, TypeAlias
 
 import jupyflow as jf
+from jupyflow.messages import check_choice
 from jupyflow.nodes.image import files
 from jupyflow.nodes.image.axes import Image, Pixels, labelled
-from jupyflow.nodes.image.parameters import Count, check_choice
+from jupyflow.nodes.image.parameters import Count
 
 Part: TypeAlias = Literal["refuse", "own", "whole"]
 

@@ -7,20 +7,13 @@ import numpy as np
 import pandas as pd
 
 import jupyflow as jf
-from jupyflow.messages import listing
+from jupyflow.messages import check_choice, listing
 from jupyflow.nodes.image import axes as ax
 from jupyflow.nodes.image.axes import Image, Pixels
 from jupyflow.nodes.image.libraries import skimage
 from jupyflow.nodes.image.masks import on_border
 from jupyflow.nodes.image.numbering import as_labels, objects_of
-from jupyflow.nodes.image.parameters import (
-    Length,
-    Positive,
-    Units,
-    check_at_least,
-    check_choice,
-    check_positive,
-)
+from jupyflow.nodes.image.parameters import Length, Positive, Units, check_at_least, check_positive
 
 
 @jf.node(family="image/objects")

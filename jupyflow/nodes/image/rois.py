@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 import jupyflow as jf
+from jupyflow.messages import check_choice
 from jupyflow.nodes.image import axes as ax
 from jupyflow.nodes.image.axes import Image, Pixels
 from jupyflow.nodes.image.libraries import skimage
 from jupyflow.nodes.image.measuring import measure
 from jupyflow.nodes.image.numbering import as_labels
-from jupyflow.nodes.image.parameters import Units, check_choice
+from jupyflow.nodes.image.parameters import Units
 from jupyflow.nodes.image.roi_files import Roi
 
 Overlap: TypeAlias = Literal["refuse", "smallest", "last"]

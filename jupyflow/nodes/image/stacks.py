@@ -7,11 +7,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 import jupyflow as jf
-from jupyflow.messages import listing
+from jupyflow.messages import check_choice, listing
 from jupyflow.nodes.image import axes as ax
 from jupyflow.nodes.image.arranging import axis_named
 from jupyflow.nodes.image.axes import Image, Pixels
-from jupyflow.nodes.image.parameters import check_choice
 
 Projection: TypeAlias = Literal["max", "mean", "median", "min", "sum", "std"]
 Axis: TypeAlias = Literal["Z", "T", "C"]

@@ -6,11 +6,11 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 import jupyflow as jf
-from jupyflow.messages import listing, suggestion
+from jupyflow.messages import check_choice, listing, suggestion
 from jupyflow.nodes.image import axes as ax
 from jupyflow.nodes.image.axes import Image, Pixels
 from jupyflow.nodes.image.libraries import skimage
-from jupyflow.nodes.image.parameters import Positive, Radius, check_at_least, check_choice
+from jupyflow.nodes.image.parameters import Positive, Radius, check_at_least
 
 Method: TypeAlias = Literal[
     "otsu", "li", "yen", "triangle", "isodata", "mean", "minimum", "multiotsu low", "multiotsu high"

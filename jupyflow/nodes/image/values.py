@@ -6,9 +6,9 @@ import numpy as np
 from annotated_types import Interval
 
 import jupyflow as jf
+from jupyflow.messages import check_choice
 from jupyflow.nodes.image import axes as ax
 from jupyflow.nodes.image.axes import Image, Pixels
-from jupyflow.nodes.image.parameters import check_choice
 
 Percent: TypeAlias = Annotated[float, Interval(ge=0, le=100)]
 PixelType: TypeAlias = Literal["uint8", "uint16", "int32", "float32", "float64"]
