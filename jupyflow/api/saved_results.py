@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jupyflow.api.job import Job
+from jupyflow.api.launching import Launch
+from jupyflow.api.run import in_foreground
 from jupyflow.api.table import Table
 from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggestion
+from jupyflow.engine.execution import Request
 from jupyflow.formats.jflow import results, schema, writing
 from jupyflow.formats.jflow.paths import named_from
 from jupyflow.formats.jflow.provenance import provenance
@@ -118,7 +121,12 @@ def run_for_saving(
     flow: "Workflow", outs: Sequence[Any], params: Mapping[str, Any] | None, path: Path, digest: str
 ) -> dict[str, Any]:
     """Run some outputs, by default the end nodes, and give their tables as a file holds them."""
-    request = flow._request(outs, params, None)
+    path = path.absolute()  # the run may work in another folder
+    with Launch(flow, outs, params).request() as request:
+        return _results(request, path, digest)
+
+
+def _results(request: Request, path: Path, digest: str) -> dict[str, Any]:
     nodes = request.graph.upstream(wire.node for wire in request.targets)
     streaming = Streaming(nodes)
     sinks = [node for node in nodes if streaming.kinds.get(node.id) == "sink"]
@@ -128,14 +136,23 @@ def run_for_saving(
             f"{lasting[0]!r} is a live stream, which may never end, so results cannot be saved.\n"
             "Limit it with .take(n), or name the other outputs: save(path, results=[...])"
         )
-    tables = Job(request, False, False, "auto", "raise", None, None).run()
+    job = Job(
+        request,
+        single=False,
+        background=False,
+        scheduler="auto",
+        errors="raise",
+        progress=None,
+        workers=None,
+    )
+    tables = in_foreground(job)
     stored = {
         name: {
             "keys": list(table.keys),
             "sweeps": list(table.sweeps),
-            "names": list(table._annotations.names),
+            "names": list(table.columns.names),
             "notes": table.notes,
-            "rows": results.rows_of(table._annotations, table._values, path),
+            "rows": results.rows_of(table.columns, table.lazy_values, path),
         }
         for name, table in tables.items()
     }

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jupyflow.data.column import Indices, objects
+from jupyflow.data.copying import IMMUTABLE, Values
 from jupyflow.data.kinds import distinct_names, fields_of, is_record, unwrapped
 
 Shape: TypeAlias = Literal["plain", "records", "frames"]
@@ -31,7 +32,7 @@ class Spread:
 
 def spread(values: Iterable[Any]) -> Spread:
     """Read each value once, and lay them out as columns."""
-    items = list(values)
+    items = constant_cells(values) or list(values)
     kinds = set(map(type, items))
     if any(issubclass(kind, pd.DataFrame) for kind in kinds):
         return _stacked(items)
@@ -39,6 +40,18 @@ def spread(values: Iterable[Any]) -> Spread:
         return Spread("plain", {"value": exact_series(items)})
     cells = cells_by_field(items)
     return Spread("records", {name: exact_series(column) for name, column in cells.items()})
+
+
+def constant_cells(values: Iterable[Any]) -> list[Any]:
+    """Give waiting values that are all constants, or dicts of them, without the usual copies.
+
+    They are for reading only. For any other values, the list is empty.
+    """
+    held = values.held.tolist() if isinstance(values, Values) else []
+    kinds = set(map(type, held))
+    if kinds == {dict}:
+        kinds = set(map(type, chain.from_iterable(map(dict.values, held))))
+    return held if kinds <= IMMUTABLE else []
 
 
 def cells_by_field(items: list[Any]) -> dict[Any, list[Any]]:

@@ -14,7 +14,7 @@ from jupyflow.data.errors import InputError
 from jupyflow.data.kinds import fields_of, is_record
 from jupyflow.data.lattice import Lattice, rounds
 from jupyflow.data.rows import Rows
-from jupyflow.data.spreading import beside, cells_by_field, exact_series
+from jupyflow.data.spreading import beside, cells_by_field, constant_cells, exact_series
 
 _SHAPED = (np.ndarray, list, tuple, xr.DataArray, pd.Series)
 _WAY_OUT = "Crop or pad them to one shape, or use to_frame() or .values."
@@ -23,7 +23,7 @@ _WAY_OUT = "Crop or pad them to one shape, or use to_frame() or .values."
 def stack(annotations: Annotations, values: Sequence[Any]) -> xr.DataArray | xr.Dataset:
     """Give a Dataset for values with named fields, and a DataArray for others."""
     stacker = _Stacker(annotations, Lattice.of(annotations))
-    items = list(values)
+    items = constant_cells(values) or list(values)
     kinds = set(map(type, items))
     if any(issubclass(kind, pd.DataFrame | xr.Dataset | Rows) for kind in kinds):
         items = [_opened(item, annotations) for item in items]

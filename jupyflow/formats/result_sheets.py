@@ -15,7 +15,7 @@ from jupyflow.data.columnwise import Repeats, listed
 from jupyflow.data.errors import InputError
 from jupyflow.data.kinds import described, distinct_names, fields_of, figure_of, is_group, is_record
 from jupyflow.data.sheets import read_sheet
-from jupyflow.data.spreading import beside, cells_of, exact_series, spread
+from jupyflow.data.spreading import beside, cells_of, constant_cells, exact_series, spread
 from jupyflow.formats.atomic import replacing
 from jupyflow.formats.columnar import read_parquet
 from jupyflow.formats.delimited import read_delimited
@@ -26,14 +26,13 @@ from jupyflow.formats.workbooks import workbook_note
 
 VERSION = 1
 _PREFIX = "value."
-_CELLS = frozenset({int, float, str, bool, type(None), np.float64, np.float32, np.int64})
 
 
 def save_sheet(path: Path, annotations: Annotations, values: Sequence[Any]) -> None:
     """Write the lines that `to_frame` gives."""
     rows = None
     try:
-        laid = spread(_checked(values))
+        laid = spread(constant_cells(values) or _checked(values))
         rows = laid.rows
         lines = annotations if rows is None else annotations.take(rows)
         columns = {lines.shown(name): _exact(lines.columns[name]) for name in lines.names}
@@ -67,11 +66,10 @@ def _lineless(annotations: Annotations, rows: Indices) -> dict[str, Any]:
 def _checked(values: Sequence[Any]) -> Iterator[Any]:
     """Refuse a table of images at its first row, rather than after loading all of them."""
     for row, value in enumerate(values):
-        kind = type(value)
-        plain = kind in _CELLS or (kind is dict and _CELLS.issuperset(map(type, value.values())))
-        if not plain and not isinstance(value, pd.DataFrame):
-            for name, field in (fields_of(value) if is_record(kind) else {"value": value}).items():
-                if _is_large(field):
+        if not isinstance(value, int | float | str | pd.DataFrame):
+            fields = fields_of(value) if is_record(type(value)) else {"value": value}
+            for name, field in fields.items():
+                if type(field) not in (int, float, str) and _is_large(field):
                     raise Misfit(f"a cell cannot hold {described(field)}, as {name!r} is", row)
         yield value
 
