@@ -1,5 +1,6 @@
-"""The table explorer: a page of a million rows against a page of a thousand."""
+"""The table explorer: paging, sorting and filtering a million rows."""
 
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -7,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 import jupyflow as jf
-from benchmarks.measuring import Result, race
+from benchmarks.measuring import Figures, Result, race
+from jupyflow.widgets.grid import PAGE
 
 _TURNS = 40
 
@@ -47,4 +49,37 @@ def bench_paging(_: Path) -> Iterator[Result]:
         yield Result(work, "a thousand rows", *milliseconds, within=1.1, unit="ms")
 
 
-BENCHMARKS = [bench_paging]
+def bench_browsing(_: Path) -> Iterator[Figures]:
+    """Each is timed once, since the explorer keeps what it has worked out."""
+    random = np.random.default_rng(0)
+    names = [f"P{n // 384}_W{n % 384}" for n in random.permutation(1_000_000).tolist()]
+    frame = pd.DataFrame({"#name": names, "x": random.random(len(names))})
+    frame["value"] = random.random(len(names))
+    explorer = jf.Workflow(cache=False).table(frame).run().explore().explorer
+    query = "x * 2 > value or x < 0.1"
+    works = {
+        "Sorting a million names": (
+            explorer.grid.headings[0].click,
+            lambda: frame.sort_values("#name"),
+        ),
+        "Sorting a million values": (
+            explorer.grid.headings[2].click,
+            lambda: frame.sort_values("value"),
+        ),
+        f"Filtering a million rows by `{query}`": (
+            lambda: setattr(explorer.search, "value", query),
+            lambda: frame.query(query),
+        ),
+    }
+    for work, (ours, theirs) in works.items():
+        yield Figures(work, {"the explorer": _timed(ours)}, {"pandas": _timed(theirs)})
+    assert (explorer.pager.number.max - 1) == (len(frame.query(query)) - 1) // PAGE
+
+
+def _timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+BENCHMARKS = [bench_paging, bench_browsing]

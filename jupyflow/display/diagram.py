@@ -21,6 +21,8 @@ SOURCES = ("files", "table", "values", "input")
 _SHOWN = 4  # settings on a box
 
 Json = dict[str, Any]
+Mode = typing.Literal["value", "sweep", "expression", "input", "param"]
+_MODES: dict[type, Mode] = {Sweep: "sweep", Expr: "expression", Wire: "input", Param: "param"}
 
 
 def diagram(graph: Graph, path: Sequence[str]) -> Json:
@@ -181,7 +183,7 @@ def _settings(graph: Graph, node: Node) -> list[Json]:
             # The first setting of a verb needs no name: `files`, then its pattern.
             given.append(("" if name in ("pattern", "expression", "items") else name, value))
     lines = [
-        {"name": name, "text": _text(graph, value), "kind": _kind(value)}
+        {"name": name, "text": _text(graph, value), "kind": mode_of(value)}
         for name, value in given
         if not wire_in(value)
     ]
@@ -196,8 +198,8 @@ def _is_default(value: Any, default: Any) -> bool:
     return value is default or (type(value) is type(default) and value == default)
 
 
-def _kind(value: Any) -> str:
-    return {Sweep: "sweep", Expr: "expression", Param: "param"}.get(type(value), "value")
+def mode_of(argument: Any) -> Mode:
+    return _MODES.get(type(argument), "value")
 
 
 def _text(graph: Graph, value: Any) -> str:

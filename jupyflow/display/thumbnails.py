@@ -15,6 +15,8 @@ _SIDE = 80  # in the page; pictures have twice the pixels, for dense screens
 _FIGURE_HEIGHT = 130
 _FIGURE_COST = 5  # a figure takes as long and as many bytes as this many images
 _LINE_WIDTH, _LINE_HEIGHT = 120, 22
+_READ = 200_000_000  # bytes of an array that may still be in its file
+_SAMPLES = 2_000_000  # of a signal that are looked at
 
 
 class Gallery:
@@ -49,18 +51,28 @@ def runs_in_time(dims: Sequence[Hashable]) -> bool:
     return "time" in dims and not {"y", "x"} <= names
 
 
+def _is_at_hand(array: Any) -> bool:
+    """Tell whether a plane of a DataArray is soon had, even if it must be read from its file."""
+    return array.chunks is None and ("source" not in array.encoding or array.nbytes <= _READ)
+
+
 def _of_array(value: Any) -> str:
     value = as_array(value)
     dims: Sequence[Hashable] = ()
-    if is_a(value, "xarray", "DataArray"):
-        # Not `.data`, which would read a whole array that is still in its file.
-        value, dims = value.variable._data, value.dims
-    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+    if is_a(value, "xarray", "DataArray") and _is_at_hand(value):
+        value, dims = value.variable, value.dims
+    elif not isinstance(value, np.ndarray):
+        return ""
+    if value.dtype.kind not in "biuf":
         return ""
     if runs_in_time(dims) and value.size:
         value = value[tuple(slice(None) if dim == "time" else 0 for dim in dims)]
     if value.ndim == 1:
-        return _of_signal(value) if len(value) >= 8 else ""
+        return (
+            _of_signal(np.asanyarray(value[:: len(value) // _SAMPLES + 1]))
+            if len(value) >= 8
+            else ""
+        )
     plane = plane_of(value, dims)
     return "" if plane is None else _of_plane(plane)
 
@@ -89,7 +101,7 @@ def figure_html(figure: Any, height: int = _FIGURE_HEIGHT) -> str:
 
 def _of_signal(signal: NDArray[Any]) -> str:
     """Draw a line through the lowest and highest sample of each stretch, so that spikes show."""
-    samples = np.ma.filled(signal[:: len(signal) // 2_000_000 + 1].astype(float), np.nan)
+    samples = np.ma.filled(signal.astype(float), np.nan)
     samples[~np.isfinite(samples)] = np.nan
     starts = np.linspace(0, len(samples), min(len(samples), _LINE_WIDTH), False).astype(int)
     ends = np.stack([np.fmin.reduceat(samples, starts), np.fmax.reduceat(samples, starts)], axis=1)

@@ -26,7 +26,8 @@ from jupyflow.planning.scene import Scene
 _EXPRESSION = re.compile(r"[<>(]|[=!]=|\b(?:and|or|not|in)\b")
 _COMPARISONS: dict[type, Any] = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt}
 _COMPARISONS |= {ast.GtE: operator.ge, ast.Eq: operator.eq}
-_SAMPLE = 12  # the rows whose values tell what fields there are
+_SAMPLE = 12  # the rows whose fields a message lists
+_SCALARS = frozenset({int, float, str, bool})
 
 
 class Browser:
@@ -48,9 +49,7 @@ class Browser:
         if name in self.annotations.columns:
             return self.annotations.columns[name]
         if name not in self._fields:
-            cells = [_scalar(value, name) for value in self.values]
-            numeric = set(map(type, cells)) in ({float}, {int})
-            self._fields[name] = Column.of(pd.Series(cells) if numeric else cells)
+            self._fields[name] = _column_of(self.values, name)
         return self._fields[name]
 
     def sort(self, name: str | None, descending: bool = False) -> None:
@@ -81,7 +80,8 @@ class Browser:
         if name not in self.annotations.columns and name not in self._fields:
             sample = range(min(len(self.values), _SAMPLE))
             fields = value_strips(self.annotations, self.values, sample, None)
-            if name not in fields:
+            if name not in fields and not (self.column(name).codes >= 0).any():
+                del self._fields[name]
                 names = [*self.annotations.names, *fields]
                 raise InputError(
                     f"There is no column {name!r}.{suggestion(name, names)}\n"
@@ -162,13 +162,24 @@ def _holding(column: Column, word: str) -> Mask:
     return found
 
 
-def _scalar(value: Any, heading: str) -> Any:
-    if type(value) not in (int, float) and is_record(type(value)):
-        fields = {str(name): field for name, field in fields_of(value).items()}
-        value = fields.get(heading, fields.get(heading.removeprefix("value.")))
-    elif heading not in ("value", "value.value"):
+def _column_of(values: Sequence[Any], heading: str) -> Column:
+    """Read the texts and numbers under a heading. One whole value is held at a time."""
+    name = heading.removeprefix("value.")
+    plain = _SCALARS if name == "value" else ()
+    cells = [v if type(v) in plain else _scalar(v, heading, name) for v in values]
+    numeric = set(map(type, cells)) in ({float}, {int})
+    return Column.of(pd.Series(cells) if numeric else cells)
+
+
+def _scalar(value: Any, heading: str, name: str) -> Any:
+    if type(value) is dict and heading in value:
+        value = value[heading]
+    elif is_record(type(value)):
+        fields = {str(label): field for label, field in fields_of(value).items()}
+        value = fields.get(heading, fields.get(name))
+    elif name != "value":
         return None
-    if type(value) in (int, float):
+    if type(value) in _SCALARS:
         return value
     value = unwrapped(value)
     if isinstance(value, np.floating | np.integer):

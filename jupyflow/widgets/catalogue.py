@@ -16,6 +16,7 @@ from jupyflow.display.diagram import SOURCES, Json, is_typed_in
 from jupyflow.graph.palette import palette
 from jupyflow.graph.ports import Ports
 from jupyflow.widgets.panel import sendable
+from jupyflow.widgets.settings import first_paragraph, method_of
 
 _FILES = {
     ".py": "Add the nodes that it declares to the list. This runs the file.",
@@ -73,7 +74,7 @@ def offers(flow: Workflow) -> list[Offer]:
             verb,
             verb,
             "sources" if verb in SOURCES else "rows",
-            _summary(getattr(Output, verb, None) or getattr(Workflow, verb)),
+            _summary(method_of(verb)),
             verb,
         )
         for verb in verbs
@@ -101,7 +102,7 @@ def _of_notebook(flow: Workflow) -> Iterator[Offer]:
 
 
 def _summary(func: Any) -> str:
-    return " ".join((inspect.getdoc(func) or "").partition("\n\n")[0].replace("`", "").split())
+    return first_paragraph(inspect.getdoc(func) or "").replace("`", "")
 
 
 def files_in(folder: Path) -> list[Json]:

@@ -8,6 +8,7 @@ from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import GraphError, JupyflowError
 from jupyflow.display.diagram import Json
 from jupyflow.graph.arguments import Wire
+from jupyflow.graph.history import Change
 from jupyflow.widgets.addresses import Address, address_of
 from jupyflow.widgets.drawer import Drawer, listing
 from jupyflow.widgets.following import Following
@@ -45,6 +46,7 @@ def edit(flow: Workflow, height: int = 360) -> "Editor":
     if editor is None or editor.comm is None:
         editor = _editors[id(flow)] = Editor(flow, CellKeeper(flow))
     editor.surface.view.layout.height = f"{height}px"
+    editor.runner.doubt()
     editor.surface.draw()
     return editor
 
@@ -90,6 +92,7 @@ class Editor(Box):
         self.surface.observe(lambda change: self._stranded.show(change.new), "stranded")
         self.surface.observe(lambda _: self._planning.request(), "restored")
         self._selected()
+        self._unobserve = flow.graph.observe(self._changed)
 
     def wait(self) -> None:
         """Return once the run has ended, and the plan and the panels are up to date."""
@@ -110,6 +113,10 @@ class Editor(Box):
         self.form.show(wire.node if wire else None)
         showing(self._params, wire is None and self.flow.graph.params)
         self.drawer.show(wire)
+
+    def _changed(self, change: Change) -> None:
+        if change.origin != "editor":  # the cell may have done more than that
+            self.runner.doubt()
 
     def _drawn(self) -> None:
         showing(self._params, not self.surface.selected and self.flow.graph.params)
@@ -142,6 +149,7 @@ class Editor(Box):
             case "stop":
                 self.runner.stop()
             case "look":
+                self.runner.doubt()
                 self._planning.request()
             case "templates":
                 self.drawer.turn_to("Templates")
@@ -202,6 +210,7 @@ class Editor(Box):
 
     def close(self) -> None:
         if self.comm is not None:
+            self._unobserve()
             self.runner.stop()
             self._planning.close()
         super().close()

@@ -8,19 +8,18 @@ from html import escape
 from pathlib import Path
 from typing import Any, cast
 
-import ipywidgets as w
-
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import InputError
 from jupyflow.data.spelling import is_annotation
-from jupyflow.formats.python.values import value_text
-from jupyflow.graph.arguments import UNWIRED, Expr, Param, Sweep, Wire, Wired, expr, sweep
+from jupyflow.display.diagram import Mode, mode_of
+from jupyflow.graph.arguments import Param, Sweep, expr, sweep
 from jupyflow.graph.equality import same_value
 from jupyflow.widgets.addresses import Address, addressed, mark, work
-from jupyflow.widgets.controls import Control, Give, Line, control_for
-from jupyflow.widgets.kinds import ANYTHING, Kind
-from jupyflow.widgets.panel import Box, Text, button, marking, offer, reason, sendable, showing
-from jupyflow.widgets.settings import UNSET, Mode, Setting
+from jupyflow.widgets.controls import Control, Give, control_for
+from jupyflow.widgets.kinds import Kind
+from jupyflow.widgets.modes import ExpressionLine, Source, SweepLine
+from jupyflow.widgets.panel import Box, Text, button, marking, reason, showing
+from jupyflow.widgets.settings import UNSET, Setting
 
 _BUTTONS: dict[Mode, tuple[str, str]] = {
     "sweep": ("list-ol", "Sweep: try several values"),
@@ -28,7 +27,6 @@ _BUTTONS: dict[Mode, tuple[str, str]] = {
     "input": ("plug", "Input: take it from another node"),
     "param": ("sliders", "Param: make it a setting of the whole workflow"),
 }
-_MODES: dict[type, Mode] = {Sweep: "sweep", Expr: "expression", Wire: "input", Param: "param"}
 _NOTHING = object()
 
 
@@ -91,7 +89,7 @@ class Field(Box):
                 self.control.show(value)  # the other nodes may have changed
             return
         self.value, self._shown = value, shown
-        mode = _MODES.get(type(value), "value")
+        mode = mode_of(value)
         if mode in ("value", "param"):
             self._plain = meant
         self.problem.say("")
@@ -193,7 +191,7 @@ class Field(Box):
     def toggle(self, mode: Mode) -> None:
         """Turn the value into a sweep, an expression, an input or a param, or back."""
         plain = self.setting.default if self._plain is UNSET else self._plain
-        actual = _MODES.get(type(self.value), "value")
+        actual = mode_of(self.value)
         if self.mode != actual and mode in (self.mode, actual):  # nothing has been typed yet
             self._start_over()
         elif mode == self.mode:
@@ -241,80 +239,3 @@ class Fields(Box):
     def clear(self) -> None:
         self.named = {}
         self.hold()
-
-
-class SweepLine(Line):
-    def __init__(self, setting: Setting, give: Give, folder: Callable[[], Path]) -> None:
-        # An entry that is a list of its own can only be told from the others as Python.
-        self._entry = ANYTHING if setting.kind.several else setting.kind
-        self._name: str | None = None
-        super().__init__(Setting(setting.name, Kind(text=True, several=list)), give, folder)
-        if self._entry.choices:
-            self.suggest([self._entry.spelt(choice) for choice in self._entry.choices])
-
-    def read(self, text: str) -> Any:
-        if text.lstrip().startswith("{") and isinstance(labelled := ANYTHING.read(text), dict):
-            checked = {label: self._entry.check(value) for label, value in labelled.items()}
-            return sweep(checked, name=self._name)
-        return sweep(self._entry.read_all(text), name=self._name)
-
-    def show(self, value: Any) -> None:
-        text, hint = "", "1, 2, 3"
-        if isinstance(value, Sweep):
-            self._name, source = value.name, value.source
-            if isinstance(source, Wired):
-                hint = f"the rows of {source.graph.name_of(source.wire)}"
-            elif source is not None:
-                hint = value_text(source)
-            else:
-                text, hint = self._spelt(value) or "", f"{len(value.values):,} values"
-        with self.quietly():
-            self.text.value, self.text.placeholder = sendable(text), sendable(hint)
-
-    def _spelt(self, swept: Sweep) -> str | None:
-        if swept.labels is not None:
-            return ANYTHING.spelt(dict(zip(swept.labels, swept.values, strict=True)))
-        if (python := ANYTHING.spelt(list(swept.values))) is None:
-            return None
-        plain = ", ".join(self._entry.spelt(value) or "" for value in swept.values)
-        for text in (plain, python[1:-1]):
-            try:
-                if same_value(self._entry.read_all(text), list(swept.values)):
-                    return text
-            except InputError:
-                continue
-        return python
-
-
-class ExpressionLine(Line):
-    def read(self, text: str) -> Any:
-        return expr(text) if text.strip() else UNSET
-
-    def show(self, value: Any) -> None:
-        with self.quietly():
-            self.text.value = sendable(value.text) if isinstance(value, Expr) else ""
-            self.text.placeholder = "such as: dose * 2"
-
-
-class Source(Control):
-    """A menu of the outputs that could feed an input."""
-
-    def __init__(self, flow: Workflow, node: int | None, give: Give) -> None:
-        self._graph, self._node, self.menu = (
-            flow.graph,
-            node,
-            w.Dropdown(_dom_classes=[mark("menu")]),
-        )
-        super().__init__([self.menu])
-        self.listen(self.menu, lambda wire: give(lambda: wire))
-
-    def show(self, value: Any) -> None:
-        wires = [UNWIRED]
-        for node in list(self._graph.nodes.values()):
-            if node.id != self._node:
-                ports = node.ports.outputs if node.ports else ()
-                wires += [Wire(node.id, port) for port in ports or (None,)]
-        names = {wire: f"← {self._graph.name_of(wire)}" for wire in (*wires, value)}
-        names[UNWIRED] = "not wired yet"
-        with self.quietly():
-            offer(self.menu, [(name, wire) for wire, name in names.items()], value)

@@ -1,7 +1,9 @@
 """The editor's runs: starting them in the background, and what is known of each node since."""
 
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from jupyflow.api import files
@@ -19,6 +21,7 @@ from jupyflow.widgets.panel import reason
 from jupyflow.widgets.statuses import Forecast, Tally
 
 _POLL = 0.2  # seconds
+_SHARE = 0.05  # of the interpreter's time, which the run needs too, that following it may take
 _BRIEF = 10  # seconds of steps that may be repeated to show a node
 _FETCHED = 4  # tables that are kept besides those of the targets
 
@@ -53,7 +56,7 @@ class Runner:
         self.last: Outing | None = None
         self._latest: dict[int, Outing] = {}  # by node
         self._forecast: Forecast | None = None
-        self._trusted = False
+        self._trusted = self._doubted = False
         self._follower: threading.Thread | None = None
 
     def start(self, names: Sequence[str], trial: bool) -> Outing:
@@ -89,23 +92,30 @@ class Runner:
     def _follow(self, outing: Outing) -> None:
         over = threading.Event()
         outing.run.add_done_callback(lambda _: over.set())
-        while not over.wait(_POLL):
+        spent = 0.0
+        while not over.wait(max(_POLL, spent / _SHARE)):
+            start = time.thread_time()
             outing.tallies = statuses.tallies(outing.run.nodes, outing.graph)
             self._ticked()
+            spent = time.thread_time() - start
         _collect(outing)
         ran = outing.graph.upstream(wire.node for wire in outing.targets)
         self._latest = self._latest | ({} if outing.problem else {n.id: outing for n in ran})
         self.last, self.current, self._forecast = outing, None, None
         self._ended(outing)
 
+    def doubt(self) -> None:
+        """Have the next plan cover all nodes, since files, code or the cache may have changed."""
+        self._doubted = True
+
     def plan(self) -> None:
-        """Work out anew what is cached, and what would run."""
+        """Work out anew what is cached and what would run, wherever that may have changed."""
         # Planning a workflow from a file would run the file's code.
         if self.current or (not self._trusted and files.is_dormant(self._flow)):
             return
-        last, graph = self.last, self._flow.graph.snapshot()
-        made = statuses.forecast(trials.detached(self._flow))
-        made.graph = graph
+        last = self.last
+        doubted, self._doubted = self._doubted, False
+        made = statuses.forecast(self._flow, None if doubted else self._forecast)
         if last is self.last and self.current is None:
             if last and last.uncached is None:
                 last.uncached = {name: a.computed for name, a in made.accounts.items()}
@@ -116,13 +126,18 @@ class Runner:
         return self._latest.get(wire.node)
 
     def is_fresh(self, wire: Wire) -> bool:
-        return wire.node in self._fresh(self._flow.graph.snapshot())
+        return wire.node in self._fresh(self._flow.graph.snapshot(), [wire.node])
 
-    def _fresh(self, graph: Graph) -> set[int]:
+    def _fresh(self, graph: Graph, ids: Collection[int]) -> set[int]:
+        """Find which of some nodes, and of their inputs, are as their last run left them."""
         latest, made = self._latest, self._forecast
-        same = {outing: statuses.unchanged(outing.graph, graph) for outing in set(latest.values())}
+        nodes = graph.upstream(id_ for id_ in ids if id_ in latest and id_ in graph.nodes)
+        ran = defaultdict(list)
+        for node in (node for node in nodes if node.id in latest):
+            ran[latest[node.id]].append(node.id)
+        same = {outing: statuses.unchanged(outing.graph, graph, ran[outing]) for outing in ran}
         fresh: set[int] = set()
-        for node in graph.upstream(graph.nodes):
+        for node in nodes:
             if (outing := latest.get(node.id)) is None or node.id not in same[outing]:
                 continue
             account = made.accounts.get(node.name) if made else None
@@ -142,7 +157,9 @@ class Runner:
             return table
         if not self._trusted and files.is_dormant(self._flow):
             return self._flow.results.get(self._flow.graph.name_of(wire))
-        if self.current or (uncached := self._to_repeat(wire, outing)) is None:
+        if self.current or (outing is None and self._is_to_run(wire)):
+            return None
+        if (uncached := self._to_repeat(wire, outing)) is None:
             return None
         fetched = self._started([wire], bool(outing and outing.trial))
         _collect(fetched)
@@ -151,10 +168,20 @@ class Runner:
         if outing is None:
             outing, fetched.uncached = fetched, uncached
             ids = {node.id for node in fetched.graph.upstream([wire.node])}
-            ids -= self._fresh(fetched.graph)
+            ids -= self._fresh(fetched.graph, ids)
             self._latest = self._latest | dict.fromkeys(ids, fetched)
         outing.fetched = dict([*outing.fetched.items(), *fetched.tables.items()][-_FETCHED:])
         return fetched.tables[wire]
+
+    def _is_to_run(self, wire: Wire) -> bool:
+        """Tell whether the forecast has steps of a node to run, which spares a plan."""
+        made, graph = self._forecast, self._flow.graph.snapshot()
+        if made is None or self._doubted or wire.inside:
+            return False
+        if wire.node not in statuses.unchanged(made.graph, graph, [wire.node]):
+            return False
+        account = made.accounts.get(made.graph.nodes[wire.node].name)
+        return account is not None and account.computed > 0
 
     def _to_repeat(self, wire: Wire, outing: Outing | None) -> dict[str, int] | None:
         """Count the steps that getting an output would call, if the user need not be asked.
@@ -175,8 +202,8 @@ class Runner:
     def statuses(self, path: Sequence[str]) -> dict[str, Json]:
         """Give the statuses of the nodes of the workflow, or of the sub-workflow at a path."""
         graph = self._flow.graph.snapshot()
-        current, made, fresh = self.current, self._forecast, self._fresh(graph)
-        foreseen = statuses.unchanged(made.graph, graph) if made else set()
+        current, made, fresh = self.current, self._forecast, self._fresh(graph, graph.nodes)
+        foreseen = statuses.unchanged(made.graph, graph, graph.nodes) if made else set()
         gauges = current.run.gauges if current else {}
         box = graph.wire_named("/".join(path)) if path else None
         inner = graph.node_at(box).inner if box else None

@@ -14,13 +14,13 @@ from annotated_types import Ge, Gt
 
 from jupyflow.api.output import Output
 from jupyflow.api.workflow import Workflow
+from jupyflow.display.diagram import Mode
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.node import Match, Node, Options
 from jupyflow.graph.ports import Ports
 from jupyflow.graph.verbs import DEFAULTS
 from jupyflow.widgets.kinds import Kind, kind_of
 
-Mode = Literal["value", "sweep", "expression", "input", "param"]
 ALL_MODES: tuple[Mode, ...] = ("sweep", "expression", "input", "param")
 UNSET: Any = ...  # no value given; as a default, none to fall back on
 
@@ -73,22 +73,24 @@ def manual_of(func: object) -> Manual:
     text = re.sub(r"\A\w+\(.*?\n\n", "", inspect.getdoc(func) or "", flags=re.DOTALL)
     parsed = docstring_parser.parse(text)
     said = {
-        name.strip(" *"): _first_paragraph(parameter.description or "")
+        name.strip(" *"): first_paragraph(parameter.description or "")
         for parameter in parsed.params
         for name in parameter.arg_name.split(",")
     }
-    return Manual(_first_paragraph(parsed.description or ""), said)
+    return Manual(first_paragraph(parsed.description or ""), said)
 
 
-def _first_paragraph(text: str) -> str:
+def first_paragraph(text: str) -> str:
     return " ".join(text.strip().split("\n\n")[0].split())
 
 
 def function_of(node: Node) -> Callable[..., Any]:
     """Give the function of a node, or the method that made it."""
-    if node.ports is not None:
-        return node.ports.func
-    method: Callable[..., Any] = getattr(Output, node.verb, None) or getattr(Workflow, node.verb)
+    return method_of(node.verb) if node.ports is None else node.ports.func
+
+
+def method_of(verb: str) -> Callable[..., Any]:
+    method: Callable[..., Any] = getattr(Output, verb, None) or getattr(Workflow, verb)
     return method
 
 

@@ -1,7 +1,9 @@
 """What a node says of itself: from the run under way, from its last one, or from the plan."""
 
 import bisect
-from collections.abc import Mapping
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +19,7 @@ from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
 from jupyflow.graph.substitution import params_in
 from jupyflow.widgets.panel import sendable
+from jupyflow.widgets.trials import detached
 
 _CALLING = ("call", "filter", "split", "write", "take", "collect")
 _PROBLEMS = 3  # that a forecast looks for
@@ -51,12 +54,19 @@ def tallies(progress: Mapping[str, Any], graph: Graph) -> dict[str, Tally]:
         name: Tally(steps.total, *(getattr(steps, count) for count in _COUNTS))
         for name, steps in progress.items()
     }
-    boxes = [node.name for node in graph.nodes.values() if node.inner]
-    for box in boxes:
-        inside = [name for name in progress if name.startswith(f"{box}/")]
+    for box, inside in _by_box(progress, graph).items():
         calling = [n for n in inside if calls(graph.node_at(graph.wire_named(n)))]
-        if inside:
-            found[box] = sum((found[name] for name in calling), Tally())
+        found[box] = sum((found[name] for name in calling), Tally())
+    return found
+
+
+def _by_box(names: Iterable[str], graph: Graph) -> dict[str, list[str]]:
+    """Give the names that lie in sub-workflows, by the name of the outermost box."""
+    found = defaultdict(list)
+    for name in names:
+        if "/" in name and name not in graph:
+            with contextlib.suppress(JupyflowError):  # a node that a trial has added
+                found[graph.nodes[graph.wire_named(name).node].name].append(name)
     return found
 
 
@@ -74,10 +84,15 @@ class Forecast:
     problems: dict[str, str] = field(default_factory=dict)
 
 
-def forecast(flow: Workflow) -> Forecast:
-    """Plan a detached workflow, and find the nodes at which that fails."""
-    graph = flow.graph
-    made = Forecast(graph)
+def forecast(flow: Workflow, earlier: Forecast | None = None) -> Forecast:
+    """Plan a workflow as it is now, and find the nodes at which that fails.
+
+    Of an earlier forecast, the accounts are kept for the parts in which nothing has changed.
+    """
+    graph = flow.graph.snapshot()
+    flow = detached(flow, graph)
+    kept, left_out = _kept(earlier, graph) if earlier else ({}, set())
+    made = Forecast(graph, kept)
 
     def planned(nodes: list[Node]) -> dict[str, Account] | JupyflowError:
         used = {wire.node for node in nodes for wire in node.wires()}
@@ -87,9 +102,10 @@ def forecast(flow: Workflow) -> Forecast:
         except JupyflowError as error:
             return error
         accounts = {name: plan.account(name) for name in plan.steps}
-        return accounts | {n.name: _summed(n.name, accounts) for n in nodes if n.inner}
+        boxes = _by_box(accounts, graph).items()
+        return accounts | {box: _summed(box, [accounts[n] for n in names]) for box, names in boxes}
 
-    left_out = {
+    left_out |= {
         node.id for node in graph.nodes.values() if graph.unfinished(node) or node.verb == "input"
     }
     while len(made.problems) < _PROBLEMS:
@@ -100,7 +116,7 @@ def forecast(flow: Workflow) -> Forecast:
             else:
                 nodes.append(node)
         if isinstance(accounts := planned(nodes) if nodes else {}, dict):
-            made.accounts = accounts
+            made.accounts |= accounts
             break
         fails = lambda n, nodes=nodes: not isinstance(planned(nodes[: n + 1]), dict)  # noqa: E731
         at = min(bisect.bisect_left(range(len(nodes)), True, key=fails), len(nodes) - 1)
@@ -109,8 +125,30 @@ def forecast(flow: Workflow) -> Forecast:
     return made
 
 
-def _summed(box: str, accounts: Mapping[str, Account]) -> Account:
-    inside = [account for name, account in accounts.items() if name.startswith(f"{box}/")]
+def _kept(earlier: Forecast, graph: Graph) -> tuple[dict[str, Account], set[int]]:
+    """Give the accounts and ids of the nodes that no wires join to a change.
+
+    A change reaches upstream too, since a node's steps are those that the nodes after it need.
+    """
+    before, same = earlier.graph, unchanged(earlier.graph, graph, graph.nodes)
+    same = {id_ for id_ in same if before.nodes[id_].name == graph.nodes[id_].name}
+    same -= {before[name].id for name in earlier.problems}
+    neighbours = defaultdict(set)
+    for node in (*before.nodes.values(), *graph.nodes.values()):
+        for wire in node.wires():
+            neighbours[node.id].add(wire.node)
+            neighbours[wire.node].add(node.id)
+    reached = [id_ for id_ in neighbours if id_ not in same]
+    while reached:
+        joined = neighbours[reached.pop()] & same
+        same -= joined
+        reached += joined
+    names, boxes = [graph.nodes[id_].name for id_ in same], _by_box(earlier.accounts, before)
+    names += [name for box in names for name in boxes.get(box, ())]
+    return {name: earlier.accounts[name] for name in names if name in earlier.accounts}, same
+
+
+def _summed(box: str, inside: list[Account]) -> Account:
     computed, cached = sum(a.computed for a in inside), sum(a.cached for a in inside)
     left_out = [rows for account in inside for rows in account.left_out]
     return Account(
@@ -118,10 +156,10 @@ def _summed(box: str, accounts: Mapping[str, Account]) -> Account:
     )
 
 
-def unchanged(before: Graph, now: Graph) -> set[int]:
-    """Find the nodes that give what they gave before, as far as the graph tells."""
+def unchanged(before: Graph, now: Graph, ids: Iterable[int]) -> set[int]:
+    """Find which of some nodes and their inputs give what they gave, as far as the graph tells."""
     same: set[int] = set()
-    for node in now.upstream(now.nodes):
+    for node in now.upstream(ids):
         old = before.nodes.get(node.id)
         if old is None or not all(wire.node in same for wire in node.wires()):
             continue
@@ -191,6 +229,8 @@ def refused(problem: str) -> Json:
 
 def with_rates(status: Json, node: Node, name: str, gauges: Mapping[str, Any]) -> Json:
     """Add the rates of a node's streams, by the labels of their ports."""
+    if not gauges:
+        return status
     rates = {}
     for wire in {Wire(node.id), *outputs_of(node)}:
         if (gauge := gauges.get(name if wire.port is None else f"{name}.{wire.port}")) is not None:

@@ -18,10 +18,10 @@ ROWS = 3
 ITEMS = 20  # of each stream
 
 
-def detached(flow: Workflow) -> Workflow:
-    """Copy a workflow as it is now, for another thread to read."""
+def detached(flow: Workflow, snapshot: Graph | None = None) -> Workflow:
+    """Copy a workflow as it is now or in a snapshot, for another thread to read."""
     other = copy.copy(flow)
-    other.graph = frozen(flow.graph)
+    other.graph = frozen(snapshot or flow.graph)
     return other
 
 

@@ -169,6 +169,8 @@ class Watch(Panel):
             parts.append(self._run.status)
             showing(self.stop, False)
         else:
+            if gauge.error:
+                self.problem.say(gauge.error, problem=True)
             parts += [rate(gauge.rate), f"{gauge.depth:,} waiting"]
         dropped = f"{gauge.dropped:,} dropped"
         parts.append(f'<b class="jf-dropped">{dropped}</b>' if gauge.dropped else dropped)

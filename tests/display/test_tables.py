@@ -58,6 +58,13 @@ def test_a_long_table_reads_only_its_ends_once(view):
     assert len(shown) < 5000
 
 
+def test_a_named_array_has_a_thumbnail_unless_that_would_compute_it():
+    image = xr.DataArray(NOISE, dims=["Y", "X"])
+    assert np.array_equal(thumbnail(image), thumbnail(NOISE))
+    assert "<img" in table_html(numbered(1), [image[0]])
+    assert "<img" not in table_html(numbered(1), [image.chunk()])
+
+
 def test_thirty_rows_show_whole_and_no_rows_show_their_columns():
     assert len(table_text(numbered(30), range(30)).splitlines()) == 32
     assert table_text(numbered(0), []) == "#n  value\n0 rows"

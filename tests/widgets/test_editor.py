@@ -14,6 +14,7 @@ import jupyflow as jf
 from jupyflow.api.editing import VERBS
 from jupyflow.graph.equality import differences
 from jupyflow.widgets import documents
+from jupyflow.widgets.addresses import mark
 from jupyflow.widgets.editor import MIME_TYPE
 
 
@@ -181,6 +182,7 @@ def test_gestures_sent_again_count_once_and_an_old_undo_takes_no_code_back():
 def test_any_gestures_leave_a_whole_picture_and_undo_takes_them_all_back(data):
     flow = jf.Workflow(cache=False)
     flow.values([4]).then(halves)["low"].then(scale)
+    flow.values([1, 2]).then(scale).head(1)
     flow.graph.history.clear()
     before, hand = flow.graph.snapshot(), Hand(flow.edit())
     for _ in range(8):
@@ -203,7 +205,9 @@ def test_any_gestures_leave_a_whole_picture_and_undo_takes_them_all_back(data):
         ]
         kind, fields = data.draw(st.sampled_from(gestures))
         hand.edit(kind, **fields)
-        hand.settle()
+        said = hand.settle()
+        hand.ask("look")  # which plans all anew
+        assert hand.settle() == said
         picture = hand.surface.picture
         assert [box["name"] for box in picture["boxes"]] == list(flow)
         assert len(picture["wires"]) == sum(len([*n.wires()]) for n in flow.graph.nodes.values())
@@ -225,6 +229,46 @@ def test_nodes_say_what_will_run_what_ran_and_what_is_out_of_date(hand):
     assert "out of date" in hand.look_at("scale").message.value
     hand.edit("undo")
     assert hand.states()["scale"] == "done"
+
+
+def test_an_edit_plans_only_the_nodes_that_are_joined_to_it(hand, monkeypatch):
+    for name in ("near", "far"):
+        hand.flow.values([1, 2]).then(scale).named(name)
+    hand.settle()
+    planned, plan = [], jf.Workflow.plan
+    monkeypatch.setattr(
+        jf.Workflow, "plan", lambda flow, *outs: planned.extend(outs) or plan(flow, *outs)
+    )
+    hand.add("head", after="near")
+    assert hand.settle()["far"] == "2 to run"
+    assert {out.name for out in planned} == {"head"}
+
+
+def test_entries_find_fields_that_a_new_kernel_has_yet_to_show(hand, tmp_path):
+    wells = hand.flow.values({"A1": 1, "A2": 2}, key="well")
+    wells.then(scale, factor=hand.flow.param("gain", 1)).where()
+    wells.then(max, wells), hand.flow.files("*.txt", root=tmp_path)
+    (tmp_path / "a.csv").touch()
+
+    def enter(value, control="text", mode="value", **parts):
+        parts |= {"control": control, "mode": mode}
+        hand.edit("enter", address=[mark(word, part) for part, word in parts.items()], value=value)
+
+    enter("A2", "pick", node="where", group="arguments", field="#well")
+    enter("3", group="params", field="gain")
+    enter("2", node="scale", group="options", field="retries")
+    enter("skip", "menu", node="max", group="match", field="unmatched")
+    enter(
+        "a.csv", "entries", node="files", group="arguments", field="pattern", folder=str(tmp_path)
+    )
+    graph = hand.flow.graph
+    assert not hand.notices and hand.flow["where"].run().values == [6]
+    assert (graph["scale"].options.retries, graph["max"].match.unmatched) == (2, "skip")
+    assert graph["files"].kwargs["pattern"] == "*.csv"
+    enter("4, 5", mode="sweep", node="scale", group="arguments", field="factor")
+    assert hand.flow["where"].run().values == [8, 10]
+    enter("1", node="scale", group="arguments", field="gone")
+    assert "'gone'" in hand.notices[0]
 
 
 def test_a_changed_file_makes_its_nodes_out_of_date(hand, tmp_path):

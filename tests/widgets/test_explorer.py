@@ -113,6 +113,12 @@ def test_sorting_and_filtering_agree_with_lists(cells, name, descending, compari
     assert browser.rows.tolist() == filled + [i for i in kept if i not in filled]
 
 
+def test_a_field_that_only_late_rows_have_can_be_filtered_by(uncached):
+    view = uncached.values([{"n": 1}] * 50 + [{"n": 2, "flaw": 3}]).run().explore()
+    view.explorer.search.value = "flaw > 0"
+    assert lines(view)[1:] == [["50", "2", "3"]]
+
+
 def test_a_sweep_is_shown_side_by_side_with_gaps_for_failures(uncached):
     numbers = uncached.values({"A1": 6, "A2": 0}, key="well")
     view = numbers.then(pow, exp=jf.sweep(2, -1)).run(errors="keep").explore()

@@ -7,22 +7,29 @@ import type { Box, Picture } from "./protocol";
 
 const GAP = { across: 36, down: 26 };
 
-/** Lay out each connected part by itself, and put them one below the other. */
-function layered({ boxes, wires }: Picture): Map<number, Point> {
+/** Lay out each connected part that has a loose box, and put them one below the other. */
+function layered({ boxes, wires }: Picture, loose: Box[]): Map<number, Point> {
   const whole = new dagre.graphlib.Graph();
+  // Of orders that are equally good, dagre ends on the reverse of the one that it was given.
+  const [nodes, edges] = [boxes.toReversed(), wires.toReversed()];
+  for (const box of nodes) whole.setNode(`n${box.id}`);
+  for (const wire of edges) whole.setEdge(`n${wire.from}`, `n${wire.to}`);
+  const wanted = new Set(loose.map((box) => `n${box.id}`));
+  const parts = dagre.graphlib.alg
+    .components(whole)
+    .filter((names) => names.some((name) => wanted.has(name)))
+    .map((names) => ({ names, part: new dagre.graphlib.Graph() }));
+  const partOf = new Map(parts.flatMap(({ names, part }) => names.map((name) => [name, part])));
   // Boxes of one height come out with their names, and so their main wires, in line.
   const tallest = Math.min(Math.max(0, ...boxes.map(heightOf)), 106);
   const size = (box: Box) => ({ width: WIDTH, height: Math.max(heightOf(box), tallest) });
-  // Of orders that are equally good, dagre ends on the reverse of the one that it was given.
-  for (const box of boxes.toReversed()) whole.setNode(`n${box.id}`, size(box));
-  for (const wire of wires.toReversed()) {
-    whole.setEdge(`n${wire.from}`, `n${wire.to}`, { weight: wire.input === 0 ? 3 : 1 });
+  for (const box of nodes) partOf.get(`n${box.id}`)?.setNode(`n${box.id}`, size(box));
+  for (const { from, to, input } of edges) {
+    partOf.get(`n${to}`)?.setEdge(`n${from}`, `n${to}`, { weight: input === 0 ? 3 : 1 });
   }
   const points = new Map<number, Point>();
   let top = 0;
-  for (const names of dagre.graphlib.alg.components(whole).reverse()) {
-    const members = new Set(names);
-    const part = whole.filterNodes((name) => members.has(name));
+  for (const { names, part } of parts.reverse()) {
     part.setGraph({ rankdir: "LR", align: "UL", ranksep: GAP.across, nodesep: GAP.down });
     dagre.layout(part);
     for (const name of names) {
@@ -46,7 +53,7 @@ export function arrange(picture: Picture, known: Map<string, Point>): Map<string
   }
   const loose = picture.boxes.filter((box) => !at.has(box.id));
   if (loose.length) {
-    const ideal = layered(picture);
+    const ideal = layered(picture, loose);
     const idealOf = (id: number) => ideal.get(id) as Point;
     const alone = at.size === 0;
     for (const box of loose.sort((a, b) => idealOf(a.id)[0] - idealOf(b.id)[0])) {
