@@ -11,7 +11,7 @@ from jupyflow.api import building, cells
 from jupyflow.api.job import Job
 from jupyflow.api.plan import Plan
 from jupyflow.api.redefining import up_to_date
-from jupyflow.api.run import Run, listed
+from jupyflow.api.run import Run, in_foreground, listed
 from jupyflow.api.settings import check_params, give_writers
 from jupyflow.cache.store import default_folder
 from jupyflow.data.errors import GraphError
@@ -98,7 +98,7 @@ class Launch:
     def run(self, single: bool, **settings: Any) -> Any:
         """Give the one table, or all by name. `settings` are those of `Job`."""
         with self.request() as request:
-            return Job(request, single=single, background=False, **settings).run()
+            return in_foreground(Job(request, single=single, background=False, **settings))
 
     def start(self, single: bool, **settings: Any) -> Run[Any]:
         with self.request(waits=False) as request:

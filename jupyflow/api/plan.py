@@ -32,6 +32,7 @@ class Plan:
 
     def __init__(self, name: str, accounts: Sequence[Account]) -> None:
         self._name, self._accounts = name, accounts
+        self._by_name = {account.name: account for account in accounts}
         self.steps: dict[str, int | None] = {account.name: account.steps for account in accounts}
 
     @property
@@ -53,10 +54,9 @@ class Plan:
 
     def account(self, node: str) -> Account:
         """Give one node's rows, partners and leftovers as the planner has them, for views."""
-        for account in self._accounts:
-            if account.name == node:
-                return account
-        raise UnknownNameError(f"The plan has no node {node!r}. It has: {listing(self.steps)}")
+        if node not in self._by_name:
+            raise UnknownNameError(f"The plan has no node {node!r}. It has: {listing(self.steps)}")
+        return self._by_name[node]
 
     def pairs(self, node: str) -> pd.DataFrame:
         """Give the steps of a node with several inputs: the keys of each input's row."""

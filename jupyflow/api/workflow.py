@@ -395,9 +395,6 @@ class Workflow:
         """Show what `run` would do, without calling any step."""
         return Launch(self, outs, params, force).plan()
 
-    def _request(self, outs: Sequence[Output | str], params: Any, force: Any) -> Any:
-        return Launch(self, outs, params, force)._request()
-
     def _wire(self, out: Output | str) -> Wire:
         if isinstance(out, str):
             return self[out].wire

@@ -16,6 +16,7 @@ from jupyflow.api.files import load
 from jupyflow.api.job import Job
 from jupyflow.api.launching import Launch, plan_of
 from jupyflow.api.output import Output
+from jupyflow.api.run import in_foreground
 from jupyflow.api.table import Table
 from jupyflow.api.workflow import Workflow
 from jupyflow.cli import choosing, settings
@@ -25,7 +26,8 @@ from jupyflow.cli.signals import Signals
 from jupyflow.data.errors import InputError, JupyflowError, RunError, counted, listing
 from jupyflow.display.grids import grid_text
 from jupyflow.display.outlines import outline_text
-from jupyflow.display.progress import duration, logged
+from jupyflow.display.progress import logged
+from jupyflow.display.summaries import duration
 from jupyflow.display.tables import annotation_strips, table_text, value_strips
 from jupyflow.engine.accounts import Account
 from jupyflow.engine.execution import Request
@@ -118,7 +120,7 @@ class Command:
             self._say("A live stream runs until it is stopped. Ctrl-C or SIGTERM ends it.")
         try:
             with signals.watching(job):
-                found = job.run()
+                found = in_foreground(job)
         except RunError as error:
             found, failure = error.partial, error
         except KeyboardInterrupt:

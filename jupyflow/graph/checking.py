@@ -1,5 +1,6 @@
 """What can be wrong with a node in its graph: a cycle, a misfit, or something that it lacks."""
 
+from inspect import Parameter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from jupyflow.graph.ports import can_fit
 if TYPE_CHECKING:
     from jupyflow.graph.graph import Graph
 
+# The verbs that leave values as they are.
 _PASSING = ("where", "filter", "head", "take", "top", "annotate", "key", "drop")
 
 
@@ -19,7 +21,7 @@ def check_node(graph: "Graph", node: Node) -> None:
     before = graph.nodes.get(node.id)
     for wire in set(node.wires()) - set(before.wires() if before else ()):
         check_wire(graph, wire)
-        if before is not None and any(n.id == node.id for n in graph.upstream([wire.node])):
+        if before is not None and graph.needs(wire.node, node.id):
             raise GraphError(
                 f"Wiring {graph.name_of(wire)!r} into {node.name!r} would make a cycle: "
                 f"it needs {node.name!r} itself."
@@ -49,9 +51,13 @@ def check_consumers(graph: "Graph", before: Node) -> None:
     is_same = before.ports is node.ports and before.options.bypass == node.options.bypass
     if is_same and (node.verb not in _PASSING or before.args[0] == node.args[0]):
         return
-    for other in graph.nodes.values():
-        if other.ports and any(node.id in _passed(graph, wire) for wire in other.inputs.values()):
+    reached, passed = graph.readers(node.id), set()
+    for other in reached:
+        if other.ports:
             _check_types(graph, other)
+        elif other.verb in _PASSING and other not in passed:
+            passed.add(other)
+            reached += graph.readers(other.id)
 
 
 def check_fit(graph: "Graph", node: Node) -> None:
@@ -65,7 +71,8 @@ def check_fit(graph: "Graph", node: Node) -> None:
 def _check_types(graph: "Graph", node: Node) -> None:
     assert node.ports is not None
     for name, wire in node.inputs.items():
-        taken = node.ports.type_taken(name)
+        if (taken := node.ports.type_taken(name)) is Any or taken is Parameter.empty:
+            continue
         if not can_fit(given := _type_on(graph, wire), taken):
             raise GraphError(
                 f"{node.name!r} takes {_spelt(taken)} as {name!r}, "
@@ -110,17 +117,9 @@ def lack_of(node: Node) -> str | None:
     )
 
 
-def _passed(graph: "Graph", wire: Wire) -> dict[int, Wire]:
-    """Follow a wire up through the verbs that leave values as they are."""
-    wires = {wire.node: wire}
+def _type_on(graph: "Graph", wire: Wire) -> Any:
     while wire.node in graph.nodes and graph.nodes[wire.node].verb in _PASSING:
         wire = graph.nodes[wire.node].args[0]
-        wires[wire.node] = wire
-    return wires
-
-
-def _type_on(graph: "Graph", wire: Wire) -> Any:
-    *_, wire = _passed(graph, wire).values()
     node = graph.nodes.get(wire.node)
     if node is None or node.inner:
         return Any

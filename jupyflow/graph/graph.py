@@ -18,10 +18,12 @@ from jupyflow.graph.checking import check_consumers, check_node, check_wire, lac
 from jupyflow.graph.history import ABSENT, Change, Edit, History, Kind, net
 from jupyflow.graph.names import Names
 from jupyflow.graph.node import Node, Note
+from jupyflow.graph.readers import Readers
 from jupyflow.graph.substitution import Substitution
 
 _KINDS: tuple[Kind, ...] = ("nodes", "params", "outputs", "positions", "notes")
-_LIVE = ("history", "locate", "acting", "_observers", "_lock", "_edits")  # what a copy lacks
+# What a copy lacks.
+_LIVE = ("history", "locate", "acting", "_observers", "_lock", "_edits", "_readers")
 
 
 class Graph:
@@ -41,6 +43,7 @@ class Graph:
         self.version = 0
         self._ids: dict[str, int] = {}
         self._names, self._first_names = Names(), Names()
+        self._readers: Readers | None = None  # made when they are first asked for
         self.history = History()
         self._observers: list[Callable[[Change], object]] = []
         self._lock = RLock()  # an editor's messages may come while a cell runs
@@ -131,6 +134,22 @@ class Graph:
                 stack.extend((wire.node, False) for wire in [*self.nodes[id_].wires()][::-1])
         return list(found.values())
 
+    def _known_readers(self) -> Readers:
+        if self._readers is None:
+            self._readers = Readers(self.nodes.values())
+        return self._readers
+
+    def readers(self, id_: int) -> list[Node]:
+        """List the nodes that have a wire from one."""
+        found = (self.nodes.get(each) for each in sorted(self._known_readers().of.get(id_, ())))
+        return [node for node in found if node and any(wire.node == id_ for wire in node.wires())]
+
+    def needs(self, id_: int, other: int) -> bool:
+        """Tell whether a node is another, or is fed by it however far upstream."""
+        if id_ < other and self._known_readers().all_ascend:
+            return False
+        return any(node.id == other for node in self.upstream([id_]))
+
     def ends(self) -> list[Node]:
         used = {wire.node for node in self.nodes.values() for wire in node.wires()}
         return [node for node in self.nodes.values() if node.id not in used]
@@ -164,12 +183,17 @@ class Graph:
             for id_ in ids:
                 self.write("nodes", id_, ABSENT)
                 self.write("positions", id_, ABSENT)
-            self.rewire(lambda wire: UNWIRED if wire.node in gone else wire)
+            fed = {node.id: node for id_ in ids for node in self.readers(id_)}
+            self._rewire(fed.values(), lambda wire: UNWIRED if wire.node in gone else wire)
 
     def rewire(self, change: Callable[[Wire], Wire]) -> None:
         """Apply a function to every wire, unchecked."""
+        self._readers = None  # `moved` may have changed where the wires of sweeps start
+        self._rewire(self.nodes.values(), change)
+
+    def _rewire(self, nodes: Iterable[Node], change: Callable[[Wire], Wire]) -> None:
         with self.step():
-            self._substitute(Substitution(self, (Wire,), change, adopt=False))
+            self._substitute(nodes, Substitution(self, (Wire,), change, adopt=False))
             for name, wire in list(self.outputs.items()):
                 if (new := change(wire)) != wire:
                     self.write("outputs", name, ABSENT if new == UNWIRED else new)
@@ -179,16 +203,12 @@ class Graph:
 
     def remove_param(self, name: str) -> None:
         """Remove a param. Its default takes its place wherever it is used."""
-        default = self.params[name]
+
+        def swap(param: Param) -> Any:
+            return self.params[name] if param.name == name else param
+
         with self.step():
-            self._substitute(
-                Substitution(
-                    self,
-                    (Param,),
-                    lambda param: default if param.name == name else param,
-                    adopt=False,
-                )
-            )
+            self._substitute(self.nodes.values(), Substitution(self, (Param,), swap, adopt=False))
             self.write("params", name, ABSENT)
 
     def set_output(self, name: str, wire: Wire | None) -> None:
@@ -214,9 +234,10 @@ class Graph:
     def remove_note(self, id: int) -> None:
         self.write("notes", id, ABSENT)
 
-    def _substitute(self, substitution: Substitution) -> None:
-        for node in list(self.nodes.values()):
-            self.write("nodes", node.id, substitution.node(node))
+    def _substitute(self, nodes: Iterable[Node], substitution: Substitution) -> None:
+        for node in list(nodes):
+            if (new := substitution.node(node)) is not node:
+                self.write("nodes", node.id, new)
 
     def write(self, kind: Kind, key: Any, value: Any) -> None:
         """Make one edit, unchecked."""
@@ -245,6 +266,8 @@ class Graph:
             self._names.remove(before.name)
             self._first_names.remove(before.first_name)
         if after is not None:
+            if self._readers is not None:
+                self._readers.add(after)
             self._ids[after.name] = after.id
             self._names.add(after.name)
             self._first_names.add(after.first_name)
@@ -310,8 +333,9 @@ class Graph:
             target.append(change := source.pop())
             for edit in change.edits:
                 self.write(edit.kind, edit.key, edit.before if back else edit.after)
-            for id_ in self.positions.keys() - self.nodes.keys():  # placed outside the history
-                self.write("positions", id_, ABSENT)
+            for edit in change.edits:  # a node may have been placed outside the history
+                if edit.kind in ("nodes", "positions") and edit.key not in self.nodes:
+                    self.write("positions", edit.key, ABSENT)
         return True
 
     def observe(self, observer: Callable[[Change], object]) -> Callable[[], None]:

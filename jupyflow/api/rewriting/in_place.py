@@ -102,7 +102,7 @@ class _Statement:
     def edited(self, node: Any) -> Any:
         """Give an expression as it should be, and note what it does."""
         agenda, draft, reading = self.agenda, self.draft, self.reading
-        if isinstance(node, syntax.CONDITIONAL):
+        if isinstance(node, syntax.CONDITIONAL) or node in self.parsed.data:
             return node
         if reading.id_of(node) in agenda.removed:
             self._drop([node])

@@ -56,7 +56,7 @@ class Reading:
         elif isinstance(node, cst.Call) and self.parsed.code(node.func).endswith("sweep"):
             for arg in node.args:
                 yield from self.needed(arg.value, wired)
-        else:
+        elif node not in self.parsed.data:
             for child in operands(node):
                 yield from self.needed(child, False)
 

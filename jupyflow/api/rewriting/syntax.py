@@ -1,6 +1,7 @@
 """Small changes to a statement's syntax tree that keep its spacing and comments."""
 
 import ast
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,30 +10,58 @@ import libcst as cst
 from jupyflow.api.record import Event, Statement
 
 CONDITIONAL = (cst.Lambda, cst.BaseComp, cst.IfExp, cst.BooleanOperation, cst.FormattedString)
+_DISPLAYS = (cst.List, cst.Tuple, cst.Set, cst.Dict)
 _NO_SPACE, _SPACE = cst.SimpleWhitespace(""), cst.SimpleWhitespace(" ")
 
 
-class Parsed(cst.CSTVisitor):
+class _Tree(cst.CSTVisitor):
+    """A statement's syntax, with the parts that are looked up in it."""
+
+    def __init__(self, text: str) -> None:
+        self.comments: list[str] = []
+        self.calls: list[cst.Call] = []  # in the order in which they end
+        self.data: set[cst.CSTNode] = set()  # the lists and the like in which no name stands
+        self._names = 0
+        self._open: list[int] = []
+        self.module = cst.parse_module(text)
+        self.module.visit(self)
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        if isinstance(node, cst.Comment):
+            self.comments.append(node.value)
+        self._names += isinstance(node, cst.Name)
+        self._open.append(self._names)
+        return True
+
+    def on_leave(self, original_node: cst.CSTNode) -> None:
+        if self._open.pop() == self._names and isinstance(original_node, _DISPLAYS):
+            self.data.add(original_node)
+        elif isinstance(original_node, cst.Call):
+            self.calls.append(original_node)
+
+    def on_visit_attribute(self, node: cst.CSTNode, attribute: str) -> None:
+        """Spare the look-up of a method for each attribute, which would be most of the time."""
+
+    def on_leave_attribute(self, original_node: cst.CSTNode, attribute: str) -> None:
+        """As `on_visit_attribute`."""
+
+
+_tree_of = functools.lru_cache(maxsize=256)(_Tree)  # each edit drafts the earlier ones again
+
+
+class Parsed:
     """A simple statement, with what each of its calls was seen to do."""
 
     def __init__(self, statement: Statement) -> None:
-        self.module = cst.parse_module(statement.text)
+        tree = _tree_of(statement.text)
+        self.module, self.comments, self.data = tree.module, tree.comments, tree.data
         self.line = cst.ensure_type(self.module.body[0], cst.SimpleStatementLine)
         self.small: Any = self.line.body[0]
-        self.comments: list[str] = []
-        self._calls: list[cst.Call] = []
-        self.module.visit(self)
         self.events: dict[cst.CSTNode, list[Event]] = {}
         for event in statement.events:
             if event.call is not None:
-                self.events.setdefault(self._calls[event.call], []).append(event)
+                self.events.setdefault(tree.calls[event.call], []).append(event)
         self.lookups = {e.value[0]: e.value[1] for e in statement.events if e.method == "[]"}
-
-    def leave_Call(self, original_node: cst.Call) -> None:
-        self._calls.append(original_node)
-
-    def visit_Comment(self, node: cst.Comment) -> None:
-        self.comments.append(node.value)
 
     @property
     def target(self) -> cst.Name | None:
@@ -107,15 +136,18 @@ def with_operands(node: Any, change: Callable[[Any], Any]) -> Any:
     """Apply a function to a node's operands, from left to right."""
     if isinstance(node, cst.Attribute | cst.Arg):
         return node.with_changes(value=change(node.value))
+    return node.visit(_Children(node, change))
 
-    class Children(cst.CSTTransformer):
-        def on_visit(self, child: cst.CSTNode) -> bool:
-            return child is node
 
-        def on_leave(self, original_node: Any, updated_node: Any) -> Any:
-            return updated_node if original_node is node else change(original_node)
+class _Children(cst.CSTTransformer):
+    def __init__(self, parent: cst.CSTNode, change: Callable[[Any], Any]) -> None:
+        self._parent, self._change = parent, change
 
-    return node.visit(Children())
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return node is self._parent
+
+    def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        return updated_node if original_node is self._parent else self._change(original_node)
 
 
 def with_arguments(call: cst.Call, args: Sequence[cst.Arg], origins: Sequence[int | None]) -> Any:
