@@ -44,6 +44,7 @@ def progress_so_far(books: Books, plan: Plan, work: Work) -> dict[str, NodeProgr
             failed = books.failures[number]
             total = ran + cached + left + failed * (ran < failed) if known else None
             computed = max(ran - failed, 0)
+            failed += books.program.control.failures[node.id]
             found[node.name] = NodeProgress(total, computed, cached, failed, books.seconds[number])
     return found
 

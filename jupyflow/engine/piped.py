@@ -5,6 +5,7 @@ the batch, as if they had run one after another.
 """
 
 import contextlib
+import sys
 import threading
 from collections.abc import Iterator
 from functools import partial
@@ -33,6 +34,7 @@ _LINGERING = (
     f"A block was still busy up to {GRACE:g} s after its items were last wanted. It is closed when "
     "it next yields. To wait for a device and yet notice that: jf.stopping(seconds)\n"
 )
+_GOING_ON = "The other branches of its live pipeline go on until the run is stopped."
 
 
 class PipedTask(Task):
@@ -81,7 +83,9 @@ class PipedTask(Task):
             pipeline = self._run(parts)
             failed = [part for part in parts if part.error is not None]
             tries += 1
-            if pipeline.loom.ending or not failed or not all(_may_retry(p, tries) for p in failed):
+            # A live pipeline that began anew would write over what it has recorded.
+            final = pipeline.loom.ending or self.batch.live
+            if final or not failed or not all(_may_retry(p, tries) for p in failed):
                 break
             for part in failed:
                 assert part.error is not None
@@ -118,6 +122,7 @@ class PipedTask(Task):
             splits = piping is not None and routine.role == "split"
             func = partial(self._split, step, routine.func) if splits else routine.func
             part = Part(step, func, routine.keywords, inputs, piping, routine.retries)
+            part.is_result = bool(self.batch.exported[step])
             part.meters = [(meter(wire), label) for wire, label in watched.get(step, ())]
             made[self.base + step] = results[step] = part
             if (marker := marker_among(inputs)) is not None:
@@ -126,9 +131,10 @@ class PipedTask(Task):
             parts.append(part)
             if step in self._hits:
                 part.value = self._hits[step].value
-            elif part.gives_stream and self.batch.exported[step]:
-                keep = partial(spool, folder=self.program.folder, allowance=self.batch.allowance)
-                results[step] = Part(step, keep, (), [part], _SPOOL, vital=True)
+            elif part.gives_stream and part.is_result:
+                live, allowance = self.batch.live, self.batch.allowance
+                keep = partial(spool, folder=self.program.folder, allowance=allowance, live=live)
+                results[step] = Part(step, keep, (), [part], _SPOOL, is_result=True, vital=not live)
                 parts.append(results[step])
         return parts, results
 
@@ -155,13 +161,15 @@ class PipedTask(Task):
 
     def _run(self, parts: list[Part]) -> Pipeline:
         batch, routines = self.batch, [self.program.routines[op] for op in self.present]
+        failed: list[int] = []
         pipeline = Pipeline(
             parts,
             self.program.folder,
             self._on_thread,
             observed=batch.watched is not None,
             overlaps=not batch.seeds and not any(routine.pinned for routine in routines),
-            brittle=batch.live or batch.halt,
+            brittle=batch.halt,
+            warn=partial(self._warn, failed) if batch.live else None,
         )
         limits = [routine.timeout for routine in routines if routine.timeout is not None]
         steering = self.program.control.steering(pipeline, batch.finishing and not batch.live)
@@ -171,7 +179,22 @@ class PipedTask(Task):
                 pipeline.run()
         finally:
             self._pipeline = None
+            self.program.control.failures.subtract(failed)  # the outcome has them from here on
         return pipeline
+
+    def _warn(self, failed: list[int], part: Part, lost: set[Part]) -> None:
+        """Tell of a failure now, since the run's own error comes only once it is stopped."""
+        assert part.error is not None
+        message = f"{type(part.error).__name__}: {part.error}"
+        for meter, _ in (pair for each in lost for pair in each.meters):
+            meter.error = message
+        if part.piping is not None:
+            failed.append(part.piping.node)
+            self.program.control.failures[part.piping.node] += 1
+        name = getattr(getattr(part.func, "func", part.func), "__name__", "a block")
+        with contextlib.suppress(OSError, ValueError):  # a closed terminal must not end it
+            told = getattr(sys.stderr, "original", sys.stderr)  # past the step's own log
+            print(f"{name!r} failed: {message}\n{_GOING_ON}", file=told, flush=True)
 
     @contextlib.contextmanager
     def _on_thread(self) -> Iterator[None]:

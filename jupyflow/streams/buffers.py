@@ -6,11 +6,12 @@ quick one is seldom woken, and a slow one has little left to do when the run is 
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any, Protocol
 
 from jupyflow.data.copying import SMALL
+from jupyflow.data.errors import RunError
 from jupyflow.planning.piping import UNRETURNED
 from jupyflow.streams.items import weight
 from jupyflow.streams.parts import Part
@@ -22,6 +23,9 @@ MOST_BYTES = 16_000_000
 FRESH_ITEMS = 64  # for a reader that drops the oldest
 _FIRST_ITEMS = 8
 _SECONDS = 0.25
+
+# Makes a reader's own failure of a spill that has no room. Without one, all readers fail.
+Overrun = Callable[[BaseException], Broken]
 
 
 class Feed(Protocol):
@@ -56,9 +60,9 @@ class Buffer:
         for meter, _ in self.part.meters:
             meter.add_buffer(self)
 
-    def reader(self, dropper: Part | None = None) -> "Reader":
+    def reader(self, dropper: Part | None = None, overrun: Overrun | None = None) -> "Reader":
         """Add a reader. With a `dropper`, it lets old items go, which count as that step's."""
-        self.readers.append(made := Reader(self, dropper))
+        self.readers.append(made := Reader(self, dropper, overrun))
         return made
 
     @property
@@ -107,8 +111,10 @@ class Reader:
     below: Any
     is_source = False
 
-    def __init__(self, buffer: Buffer, dropper: Part | None) -> None:
+    def __init__(self, buffer: Buffer, dropper: Part | None, overrun: Overrun | None) -> None:
         self.buffer, self.part, self._dropper = buffer, buffer.part, dropper
+        self._overrun = overrun
+        self._failure: Broken | None = None
         self.arrival, self._room = Bell(buffer.loom), Bell(buffer.loom)
         self.closed = False
         self._queue: deque[Any] = deque()  # a small item as it is, any other as [item, size]
@@ -134,7 +140,8 @@ class Reader:
 
     @property
     def ready(self) -> bool:
-        return bool(self._queue or self._page or self._spill.count or self.buffer.ended)
+        over = self.buffer.ended or self._failure
+        return bool(self._queue or self._page or self._spill.count or over)
 
     def put(self, item: Any, size: int) -> bool:
         """Add an item, and tell whether the queue is full now."""
@@ -142,9 +149,7 @@ class Reader:
         if self.closed:
             return False
         if self._granted and (self._spill.count or self._fills_memory()):
-            with self._lock:
-                if not self.closed:
-                    self._spill.put(item, size or 32)
+            self._put_aside(item, size)
         else:
             self._put += size
             queue.append([item, size] if size else item)
@@ -153,6 +158,17 @@ class Reader:
         if self._granted:
             return self.backlog >= self._granted
         return len(queue) >= self._capacity or (size > 0 and self._fills_memory())
+
+    def _put_aside(self, item: Any, size: int) -> None:
+        try:
+            with self._lock:
+                if not self.closed:
+                    self._spill.put(item, size or 32)
+        except (RunError, OSError) as error:
+            if self._overrun is None:
+                raise
+            self._failure = self._overrun(error)
+            self.close()
 
     def _fills_memory(self) -> bool:
         return len(self._queue) >= MOST_ITEMS or self._put - self._got >= MOST_BYTES
@@ -225,6 +241,8 @@ class Reader:
             buffer.loom.wait(
                 lambda: host_of(self), [self.arrival], lambda: self.ready, lambda: [buffer.strand]
             )
+        if self._failure is not None:
+            raise self._failure
         ended = buffer.ended
         with self._lock:
             if self._spill.count and not self._queue:

@@ -6,6 +6,7 @@ import functools
 import threading
 import time
 import weakref
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,7 @@ class Control:
     def __init__(self) -> None:
         self.orders = Orders()
         self.meters: dict[Wire, Meter] = {}
+        self.failures: Counter[int] = Counter()  # by node, in live pipelines that are under way
         self._pipelines: dict[Pipeline, bool] = {}  # whether each goes on after a stop
         self._changed = threading.Condition()
 

@@ -24,6 +24,7 @@ class Gauge:
     rate: float  # items a second
     depth: int  # items that wait in a buffer
     dropped: int
+    error: str | None = None  # why it has broken off, while a live pipeline goes on without it
 
 
 class Tap:
@@ -68,6 +69,7 @@ class Meter:
         self.taps: tuple[Tap, ...] = ()
         self._buffers: weakref.WeakSet[Any] = weakref.WeakSet()
         self.ended = False
+        self.error: str | None = None
         self._early: list[tuple[str, Any]] = []
         self._early_room = _EARLY_BYTES
         self._readings: deque[tuple[float, int]] = deque(maxlen=100)
@@ -124,4 +126,4 @@ class Meter:
                 if now > readings[-1][0] + 0.05:
                     readings.append((now, count))
         depth = sum(buffer.depth for buffer in buffers)
-        return Gauge(count, rate, depth, self.dropped)
+        return Gauge(count, rate, depth, self.dropped, self.error)

@@ -27,6 +27,7 @@ class Part:
     retries: int = 0
     meters: Sequence[tuple[Meter, str]] = ()  # of the wires that carry it, each with its row's keys
     changes: Mapping[str, Any] = field(default_factory=dict)  # from `run.set`
+    is_result: bool = False  # whether its value outlives the pipeline
     vital: bool = False  # whether its failure ends the sources
     owner: object = None  # the pipeline
 

@@ -16,6 +16,7 @@ from time import perf_counter
 from types import GeneratorType
 from typing import Any
 
+from jupyflow.data.errors import RunError
 from jupyflow.planning.piping import UNRETURNED
 from jupyflow.planning.slots import Marker
 from jupyflow.streams.blocks import Block, Caller
@@ -28,6 +29,7 @@ from jupyflow.streams.strands import Bell, Broken, Loom, Strand, current
 GRACE = 5.0  # seconds for a block that is busy when its items are no longer wanted
 _SILENCE = 1.0  # seconds after a stop for which a live source's last items are awaited
 _DEEPEST = 40  # blocks on one thread, each of which is several frames on its stack
+_FUTILE = "It was cut short, since the block that waited for it failed. "
 
 _pipelines: "weakref.WeakKeyDictionary[Loom, weakref.ref[Pipeline]]" = weakref.WeakKeyDictionary()
 
@@ -52,6 +54,9 @@ class Pipeline:
         Whether slow blocks may move to threads of their own.
     brittle
         Whether any failure ends the sources.
+    warn
+        For a live pipeline, which may go on for hours after a failure: is told of each at once,
+        with the parts that it ends. The sources end only when no result is left to be made.
     """
 
     def __init__(
@@ -62,6 +67,7 @@ class Pipeline:
         observed: bool = False,
         overlaps: bool = True,
         brittle: bool = False,
+        warn: Callable[[Part, set[Part]], None] | None = None,
     ) -> None:
         self.parts, self.observed, self.overlaps, self._brittle = parts, observed, overlaps, brittle
         self.loom, self.allowance = Loom(around), Allowance(folder)
@@ -70,6 +76,8 @@ class Pipeline:
         self.generating: Part | None = None  # a step that turned out to give a stream
         self.interrupted = False
         self.lingering = False  # whether some block was still busy at the end
+        self._warn = warn
+        self._lost: set[Part] = set()  # the parts that failed, and those after them
         self._buffers: dict[Part, Buffer] = {}
         self._live: list[Buffer] = []
         self._ways: dict[Part, tuple[Block | Reader, list[Caller], int]] = {}
@@ -130,7 +138,8 @@ class Pipeline:
         if dropper is not None and given not in self._buffers:
             self._buffer(given)
         if given in self._buffers:
-            return self._buffers[given].reader(dropper), [], 0
+            overrun = partial(self._overrun, reader) if self._warn else None
+            return self._buffers[given].reader(dropper, overrun), [], 0
         return self._ways[given]
 
     def run(self) -> None:
@@ -188,11 +197,41 @@ class Pipeline:
         if (failure := caller.broken or failure) is not None:
             value = failure.marker
             if failure.error is not None:
-                failure.part.error = failure.part.error or failure.error
-                if self._brittle or part.vital:
-                    self.end(failure=failure)
+                self._fail(failure if failure.part else Broken(part, failure.error), part.vital)
         part.value = Marker.FAILED if value is UNRETURNED else value
         bell.ring()
+        self._end_if_futile()
+
+    def _overrun(self, reader: Part, error: BaseException) -> Broken:
+        self._fail(failure := Broken(reader, error))
+        self._end_if_futile()
+        return failure
+
+    def _fail(self, failure: Broken, vital: bool = False) -> None:
+        failed = failure.part
+        with self.loom.lock:
+            is_new, failed.error = failed.error is None, failed.error or failure.error
+            lost = {failed}
+            for part in self.parts:
+                if any(type(given) is Part and given in lost for given in part.inputs):
+                    lost.add(part)
+            self._lost |= lost
+        if self._brittle or vital:
+            self.end(failure=failure)
+        elif is_new and self._warn is not None and self._awaits_result():
+            self._warn(failed, lost)
+
+    def _awaits_result(self) -> bool:
+        standing = (part for part in self._jobs if part.is_result and part not in self._lost)
+        return any(part.value is UNRETURNED for part in standing)
+
+    def _end_if_futile(self) -> None:
+        """End a live pipeline in which all that goes on is for the sake of a part that failed."""
+        if self._warn is None or not self._lost or self._awaits_result():
+            return
+        error = next(part.error for part in self.parts if part.error is not None)
+        if any(part.value is UNRETURNED for part in self._jobs):
+            self.end(failure=Broken(None, RunError(f"{_FUTILE}{type(error).__name__}: {error}")))
 
     def _await(self, part: Part, host: Callable[[], Strand]) -> None:
         if part.value is UNRETURNED:

@@ -149,17 +149,62 @@ def test_a_stopped_source_has_returned_nothing(uncached, until):
     assert [table.values for table in run.result(60).values()] == [[], [[0]]]
 
 
-def test_a_failure_ends_a_live_pipeline_after_its_items_got_through(uncached, tmp_path):
-    def writer(path, items):
-        with open(path, "w") as file:
-            file.writelines(f"{item} " for item in items)
+def test_a_recording_outlasts_a_failed_analysis_which_is_told_at_once(fed, until, tmp_path, capsys):
+    def analysis(items):
+        yield from (1 / n for n in items)
 
+    items, feed = fed
+    failing = items.then(analysis).options(retries=1).then(abs)
+    run = items.flow.start(failing, items.write(tmp_path / "a.jsonl"))
+    feed(1, 0)
+    until(lambda: "analysis" in run.nodes and run.nodes["analysis"].failed)
+    assert "ZeroDivisionError" in run.gauges["abs"].error and not run.gauges["source"].error
+    feed(2, 3, None)
+    with pytest.raises(jf.RunError, match="'analysis' failed in 1 of 1") as raised:
+        run.result(60)
+    (path,) = raised.value.partial["write"].values
+    assert list(jf.replay(path)) == [1, 0, 2, 3] and run.nodes["analysis"].failed == 1
+    assert "'analysis' failed: ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_a_live_pipeline_ends_when_no_result_is_left_to_be_made(uncached):
     items = uncached.add(ticks)
-    failing, written = items.then(lambda n: 1 / (n - 20)), items.write(tmp_path / "a.txt", writer)
-    with pytest.raises(jf.RunError, match="ZeroDivisionError") as raised:
-        uncached.run(failing, written)
-    assert not raised.value.partial["write"]
-    assert (tmp_path / "a.txt").read_text().split()[:21] == [str(n) for n in range(21)]
+    failing = items.then(lambda n: 1 / (n - 20))
+    for outs in (
+        [failing],
+        [failing, items.take(50)],
+        [failing.then(max, items.take(3).then(total))],
+    ):
+        with pytest.raises(jf.RunError, match="ZeroDivisionError"):
+            uncached.run(*outs)
+    with pytest.raises(jf.RunError, match="ZeroDivisionError"):
+        uncached.run(failing, items.collect(), errors="stop")
+
+
+@pytest.mark.filterwarnings("ignore:.*starts only when")
+@pytest.mark.parametrize("through_group", [False, True])
+def test_a_live_reader_that_waits_beyond_the_disks_room_fails_alone(
+    uncached, monkeypatch, through_group
+):
+    monkeypatch.setenv("JUPYFLOW_SPILL_SIZE", "2 MB")
+
+    @jf.node(live=True)
+    def camera(frames):
+        yield from (bytes(1_000_000) for _ in range(frames))
+
+    def waiting(frames):
+        items = uncached.add(camera, frames)
+        size = items.then(len).then(total)
+        size = size.group().then(sum) if through_group else size
+        return items, items.then(lambda item, size: size, size)
+
+    items, out = waiting(40)
+    with pytest.raises(jf.RunError, match="JUPYFLOW_SPILL_SIZE") as raised:
+        uncached.run(out, items.then(len).then(total).named("kept"))
+    assert raised.value.partial["kept"].values == [40_000_000]
+    if not through_group:
+        with pytest.raises(jf.RunError, match="JUPYFLOW_SPILL_SIZE"):
+            waiting(10**12)[1].run()
 
 
 def test_batches_go_on_beside_a_live_pipeline(uncached, until):
@@ -232,7 +277,17 @@ def test_set_keeps_zipped_streams_in_step_and_loses_no_item(uncached, until):
     assert {tag for tag, _, _ in got} >= {0, 1, 2, 3, 4}
 
 
-def test_set_starts_a_source_anew(uncached, until):
+def test_set_refuses_to_replay_a_source_that_is_not_live(uncached):
+    def counting(step):
+        yield from itertools.count(0, step)
+
+    out = uncached.add(counting, step=1)
+    run = out.then(total).start()
+    with pytest.raises(jf.GraphError, match="twice"):
+        run.set(out, step=2)
+
+
+def test_set_starts_a_live_source_anew(uncached, until):
     out = uncached.add(ticks, step=1)
     run = out.filter(lambda n: n < 0).take(2).start()
     until(lambda: passed_on(run, "ticks"))
