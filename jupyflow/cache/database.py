@@ -17,12 +17,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from jupyflow.cache import folders
+from jupyflow.cache.leases import Lease, TakenError
 
 T = TypeVar("T")
 
 READ_ONLY = "the cache folder is read-only"
 NEARLY_FULL = "the disk is nearly full"
 BUSY = "another process is holding the cache"
+TAKEN = "another computer is using the cache folder"
 _DAMAGED = "the cache is damaged"
 
 # An item is a segment of entries (it has a code), a file or a record: the unit of eviction.
@@ -87,6 +89,7 @@ class Database:
         self.rosters: dict[int, Any] = {}  # by code
         self._path = str(self.home / "index.db")
         self._connection: sqlite3.Connection | None = None
+        self._lease: Lease | None = None
         self._opened: tuple[int | None, ...] = ()
         self._checked = 0.0
         self._resting_until = 0.0  # readers do not try again and again to open what will not open
@@ -109,10 +112,17 @@ class Database:
             self._resting_until = 0.0
             if connection is not None:
                 connection.close()
+            self._end_lease()
 
     def __del__(self) -> None:
         if self._connection is not None:
             self._connection.close()
+        self._end_lease()
+
+    def _end_lease(self) -> None:
+        lease, self._lease = self._lease, None
+        if lease is not None:
+            lease.end()
 
     def abandon(self) -> None:
         """Remove the database and its files. Whoever has it open moves on to the next one."""
@@ -162,6 +172,8 @@ class Database:
     def _open(self) -> sqlite3.Connection:
         self._opened, self._frozen = (), None
         folders.claim(self.root)
+        self._lease = self._lease or Lease(self.root)
+        _databases.add(self)
         if not self.home.exists():
             self._build()
         self._opened = self._identity()
@@ -176,7 +188,6 @@ class Database:
             connection = _connected(self._path, "immutable=1")  # which needs no log
         self._opened = (self._opened[0], *self._identity()[1:])
         self._connection = connection
-        _databases.add(self)
         return connection
 
     def _build(self) -> None:
@@ -241,6 +252,8 @@ def _read_only(path: Path | str) -> bool:
 def _reason(error: BaseException) -> str:
     if isinstance(error, folders.ForeignFolderError):
         return "the cache folder belongs to another user"
+    if isinstance(error, TakenError):
+        return TAKEN
     if isinstance(error, OSError):
         if isinstance(error, PermissionError) or error.errno == errno.EROFS:
             return READ_ONLY

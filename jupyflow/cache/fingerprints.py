@@ -1,8 +1,15 @@
 """Fingerprints of functions: a digest of the code as loaded, and of each thing that it reaches."""
 
+from dataclasses import replace
+
+from xxhash import xxh3_128_digest
+
+from jupyflow.cache import styles
 from jupyflow.cache.values import Fingerprint, Memo, survey
 
 __all__ = ["Fingerprint", "fingerprint"]
+
+_OPTIONS = "an option of pandas, xarray or scikit-learn"
 
 
 def fingerprint(func: object, memo: Memo | None = None, stateless: bool = False) -> Fingerprint:
@@ -25,4 +32,9 @@ def fingerprint(func: object, memo: Memo | None = None, stateless: bool = False)
     >>> [name for name in new.parts if new.parts[name] != old.parts[name]]
     ['closure `k`']
     """
-    return survey(func, {} if memo is None else memo, stateless=stateless)
+    memo = {} if memo is None else memo
+    found = survey(func, memo, stateless=stateless)
+    if _OPTIONS not in memo:
+        memo[_OPTIONS] = xxh3_128_digest(styles.described(styles.COMPUTING).encode())
+    parts = found.parts | {_OPTIONS: memo[_OPTIONS]}
+    return replace(found, digest=xxh3_128_digest(found.digest + memo[_OPTIONS]), parts=parts)

@@ -5,7 +5,7 @@ import re
 import sys
 from types import FrameType
 
-from jupyflow.cache import callers, stamps, touches
+from jupyflow.cache import callers, stamps, styles, touches
 from jupyflow.cache.stamps import FILE, PRESENCE
 from jupyflow.cache.touches import Ledger
 
@@ -128,6 +128,15 @@ def mentioned(ledger: Ledger, frame: FrameType, path: object) -> None:
             ledger.read(name)
 
 
+def spelt(ledger: Ledger, _: FrameType, path: object) -> None:
+    """The user's code has put a path together, perhaps for compiled code that opens it unseen."""
+    # A relative one is often only a part, and would make the step hang on the working folder.
+    if not isinstance(path, str) or not (os.path.isabs(path) or os.path.isfile(path)):
+        return
+    if (name := ledger.locate(path)) and not os.path.isdir(name):
+        ledger.expose((FILE, name))
+
+
 def handed(ledger: Ledger, _: FrameType, path: object, mode: str) -> None:
     """Compiled code is about to open a file, in a mode spelt as for `open`."""
     if (name := _local(ledger, path)) is None:
@@ -168,7 +177,15 @@ def asked_variable(ledger: Ledger, frame: FrameType, name: object) -> None:
 
 def plotted(ledger: Ledger, _: FrameType) -> None:
     """A figure is made or saved."""
-    ledger.depend(stamps.STYLE)
+    if stamps.STYLE not in ledger.touched.stamps:
+        ledger.depend(stamps.STYLE)
+        for name in styles.style_files():
+            ledger.depend((FILE, stamps.absolute(name)))
+
+
+def printed(ledger: Ledger, _: FrameType) -> None:
+    """An array or a frame is turned into text."""
+    ledger.depend(stamps.PRINTING)
 
 
 def connected(ledger: Ledger, frame: FrameType, *_: object) -> None:

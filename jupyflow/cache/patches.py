@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import BuiltinFunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 # `shutil` asks these whether `os.stat` takes an argument, by identity.
@@ -33,6 +33,7 @@ class _Site:
     name: str
     original: Any
     wrapper: Any
+    is_inherited: bool
 
 
 class Patches:
@@ -66,15 +67,15 @@ class Patches:
             if not self._holders:
                 self._restore()
 
-    def rebind(self, module: str, namespaces: Iterable[dict[str, Any]]) -> None:
+    def rebind(self, modules: Iterable[str], namespaces: Iterable[dict[str, Any]]) -> None:
         """Also wrap the names that `from module import ...` left in namespaces, while held."""
         with self._lock:
-            sites = {site.original: site for site in self._applied.get(module, ())}
+            sites = {id(s.original): s for name in modules for s in self._applied.get(name, ())}
             for namespace in namespaces if sites else ():
                 for name, value in list(namespace.items()):
-                    if type(value) is BuiltinFunctionType and value in sites:
-                        namespace[name] = sites[value].wrapper
-                        self._rebound.append((namespace, name, sites[value]))
+                    if (site := sites.get(id(value))) is not None:
+                        namespace[name] = site.wrapper
+                        self._rebound.append((namespace, name, site))
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -110,12 +111,14 @@ class Patches:
         """Find what a patch wraps. Another version of a library may lack it, or forbid changes."""
         holder, _, name = patch.path.rpartition(".")
         owner = getattr(module, holder, None) if holder else module
-        original = getattr(owner, "__dict__", {}).get(name)
+        own = getattr(owner, "__dict__", {}).get(name)
+        original = own or (getattr(owner, name, None) if isinstance(owner, type) else None)
         if original is None or is_frozen(owner):
             return None
         site = self._sites.get(patch)
         if site is None or site.owner is not owner or original not in (site.original, site.wrapper):
-            site = self._sites[patch] = _Site(owner, name, original, patch.wrap(original))
+            site = _Site(owner, name, original, patch.wrap(original), own is None)
+            self._sites[patch], site.wrapper.__jupyflow_watches__ = site, original
             site.wrapper.__module__ = patch.module  # so that pickle finds it by name
             for able in _ABILITIES:
                 if original in able:
@@ -125,7 +128,11 @@ class Patches:
     def _restore(self) -> None:
         for sites in self._applied.values():
             for site in sites:
-                if vars(site.owner).get(site.name) is site.wrapper:
+                if vars(site.owner).get(site.name) is not site.wrapper:
+                    continue
+                if site.is_inherited:
+                    delattr(site.owner, site.name)
+                else:
                     setattr(site.owner, site.name, site.original)
         for namespace, name, site in self._rebound:
             if namespace.get(name) is site.wrapper:
@@ -151,7 +158,7 @@ class _AnnouncingLoader(SourceFileLoader):
 
 
 def _is_untouched(site: _Site) -> bool:
-    return vars(site.owner).get(site.name) is site.original
+    return vars(site.owner).get(site.name) is (None if site.is_inherited else site.original)
 
 
 def is_frozen(owner: object) -> bool:

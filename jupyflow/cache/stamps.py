@@ -18,7 +18,7 @@ from typing import TypeAlias
 
 import xxhash
 
-from jupyflow.cache.styles import changed_settings
+from jupyflow.cache import styles
 
 Subject: TypeAlias = tuple[str, ...]
 Stamp: TypeAlias = tuple[str | int | bytes | None, ...]
@@ -31,7 +31,9 @@ TREE = "tree"  # all that is below a folder, but for the folders named after it 
 PATTERN = "pattern"  # all files that match a wildcard
 VARIABLE = "variable"
 WORKING_FOLDER: Subject = ("working folder", "")
-STYLE: Subject = ("style", "")  # Matplotlib's settings
+SETTINGS = "settings"  # a group of those that libraries keep
+STYLE: Subject = (SETTINGS, styles.STYLE)
+PRINTING: Subject = (SETTINGS, styles.PRINTING)
 
 ABSENT: Stamp = ("absent",)
 A_FILE: Stamp = ("file",)
@@ -100,8 +102,8 @@ def describe(subject: Subject) -> str:
     kind, name = subject[:2]
     if subject == WORKING_FOLDER:
         return "the working folder"
-    if subject == STYLE:
-        return "Matplotlib's style"
+    if kind == SETTINGS:
+        return name
     if kind == VARIABLE:
         return f"environment variable `{name}`"
     is_folder = kind in (LISTING, TREE) or (kind == PRESENCE and os.path.isdir(name))
@@ -312,5 +314,5 @@ _STAMPERS: dict[str, Callable[[str], Stamp]] = {
     LISTING: _stamp_listing,
     VARIABLE: _stamp_variable,
     WORKING_FOLDER[0]: _stamp_working_folder,
-    STYLE[0]: lambda _: _hash_text(repr(sorted(changed_settings().items()))),
+    SETTINGS: lambda group: _hash_text(styles.described(group)),
 }

@@ -14,7 +14,7 @@ from sqlite3 import Connection
 from typing import Any, TypeVar
 
 from jupyflow.cache import eviction, folders, segments
-from jupyflow.cache.database import NEARLY_FULL, Database
+from jupyflow.cache.database import NEARLY_FULL, TAKEN, Database
 from jupyflow.cache.folders import default_folder
 from jupyflow.data.errors import JupyflowError
 
@@ -173,6 +173,8 @@ class Store:
             return
         # Emptied first, since a process that has the database open keeps it on the disk.
         emptied = database.write(_empty)
+        if database.trouble == TAKEN:
+            raise JupyflowError(f"Cannot clear the cache in {self.folder}: {TAKEN}.")
         database.read(eviction.fold_log)
         try:
             folders.claim(database.root)

@@ -16,8 +16,10 @@ DATABASE = "opens a database"
 DEVICE = "uses a device or a pipe"
 PROGRAM = "starts a program"
 UNSEEDED = "makes an unseeded random generator"
+SHARES_OUTPUT = "writes a file that another step has written"
 TOO_MANY_FILES = f"depends on a folder of more than {stamps.TREE_LIMIT:,} files"
 
+_MOST_OUTPUTS = 200_000
 _SYSTEM = (
     *("/proc/", "/sys/", "/dev/fd/", "/dev/pts/", "/dev/null/", "/dev/zero/", "/dev/tty/"),
     *("/dev/stdout/", "/dev/stderr/", "/etc/localtime/", "/etc/timezone/", "/etc/mime.types/"),
@@ -49,6 +51,12 @@ def _prefixes(ignore: tuple[str, ...]) -> tuple[str, ...]:
     folders = [*ignore, *installed, site.getusersitepackages()]
     spellings = {spell(name) for name in folders for spell in (os.path.abspath, os.path.realpath)}
     return (*(name.rstrip(os.sep) + os.sep for name in spellings), *_SYSTEM)
+
+
+@functools.lru_cache(maxsize=4)
+def _outputs_of_run(_ignore: tuple[str, ...]) -> set[int]:
+    """Give the hashes of the paths that a run has written here. Its own folder tells it apart."""
+    return set()
 
 
 class Ledger:
@@ -216,6 +224,18 @@ class Ledger:
             self._stamp_output(path, now[path])
         if not self._read.isdisjoint(lasting):
             self.doubt(CHANGES_INPUT)
+
+    def claim_outputs(self) -> None:
+        """Doubt a step that replaced an earlier one's file, since that one will run again."""
+        if not self._ignore:
+            return
+        written = _outputs_of_run(self._ignore)
+        own = {hash(path) for path in self._created if (FILE, path) in self.touched.stamps}
+        if not written.isdisjoint(own):
+            self.doubt(SHARES_OUTPUT)
+        if len(written) > _MOST_OUTPUTS:
+            written.clear()
+        written |= own
 
     def _forget(self, gone: set[str], lasting: list[str]) -> None:
         """Drop the stamps of temporary files, and of folders that turn out to be for output."""

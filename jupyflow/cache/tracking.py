@@ -7,25 +7,20 @@ means, and each step's `Ledger` adds them up. A step that raises no event costs 
 import os
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from types import BuiltinFunctionType, FrameType
+from types import FrameType
 from typing import Any, Self
 
 from jupyflow.cache import audience, callers, hooks, memos, stamps, touches
 from jupyflow.cache.audience import Notice
-from jupyflow.cache.patches import is_frozen
+from jupyflow.cache.compiled import IMPORTED_FROM, doubts
 from jupyflow.cache.stamps import Stamp, Subject
 from jupyflow.cache.touches import Ledger, Touched
 
 __all__ = ["Declared", "Touched", "Tracker", "doubts", "named_files", "names_file", "relay"]
 
-_DATABASES = ("duckdb", "psycopg", "psycopg2", "pyodbc", "MySQLdb", "oracledb", "apsw", "lmdb")
-# Packages that do their input and output in compiled code, where no event tells of it.
-_UNSEEN = {
-    **dict.fromkeys((*_DATABASES, "_duckdb"), touches.DATABASE),
-    **dict.fromkeys(("pylsl", "zmq", "grpc", "pycurl"), touches.CONNECTS),
-}
+_SETTINGS = (stamps.STYLE, stamps.PRINTING)
 _LONGEST_PATH = 4096
 _access = os.access  # not wrapped, and quicker than `stat` to say no
 
@@ -53,7 +48,7 @@ class Tracker:
         The `functools.cache` and `lru_cache` functions that the steps reach. What these read
         counts for every step from then on. They are cleared if that is unknown or has changed.
     namespaces
-        The globals of the user's functions that the steps reach. OpenCV's readers and writers
+        The globals of the user's functions that the steps reach. Compiled readers and writers
         are wrapped there too, for the sake of `from cv2 import imread`.
     filled
         Where to note what cached properties read, which also counts for every step from then on.
@@ -83,7 +78,7 @@ class Tracker:
     def __enter__(self) -> Self:
         hooks.install_audit_hook()
         self.thread = threading.get_ident()
-        self._style = stamps.stamp(stamps.STYLE) if self._stamping else stamps.ABSENT
+        self._settings = {each: stamps.stamp(each) for each in _SETTINGS if self._stamping}
         self._outside = set(callers.stack(sys._getframe(1)))
         if self._memoised:
             with audience.unheard():
@@ -91,7 +86,7 @@ class Tracker:
         if self._stamping:
             hooks.WRAPPERS.hold()
             if self._namespaces:
-                hooks.WRAPPERS.rebind("cv2", self._namespaces)
+                hooks.WRAPPERS.rebind(IMPORTED_FROM, self._namespaces)
         self._around = audience.join(self)
         return self
 
@@ -126,14 +121,16 @@ class Tracker:
         with audience.unheard(), self._lock:
             ledger = self._ledgers.pop(step, None)
             touched = Touched() if ledger is None else ledger.close()
+            if ledger is not None and touched.wrote:
+                ledger.claim_outputs()
             touches.merge(touched, [memo.gather() for memo in self._memos])
             self._pass_outwards(touched)
         if not touched:
             self.touched.pop(step, None)
             return None
-        if stamps.STYLE in touched.stamps:
+        for subject in self._settings.keys() & touched.stamps:
             # What the step itself has set, perhaps only for a while, follows from its code.
-            touched.stamps[stamps.STYLE] = self._style
+            touched.stamps[subject] = self._settings[subject]
         self.touched[step] = touched
         return touched
 
@@ -197,33 +194,6 @@ class _WithMemos(dict[int, Touched]):
 
     def __contains__(self, step: object) -> bool:
         return super().__contains__(step) or any(self._watched)
-
-
-def doubts(packages: Collection[str], values: Iterable[object] = ()) -> str | None:
-    """Give a reason never to cache code whose reads a `Tracker` would not see.
-
-    Parameters
-    ----------
-    packages
-        The top-level packages that the code reaches.
-    values
-        What it reaches other than by name in a tracker's `namespaces`: closures, defaults and
-        the like.
-
-    Examples
-    --------
-    >>> doubts({"numpy", "duckdb"})
-    'opens a database'
-    """
-    for package, reason in _UNSEEN.items():
-        if package in packages:
-            return reason
-    if "netCDF4" in packages and is_frozen(getattr(sys.modules.get("netCDF4"), "Dataset", None)):
-        return "opens files through a build of netCDF4 that cannot be watched"
-    for value in values if "cv2" in sys.modules else ():
-        if isinstance(value, BuiltinFunctionType) and value.__name__ in hooks.OPENCV_FUNCTIONS:
-            return f"opens files unseen with `{value.__name__}`; call it as `cv2.{value.__name__}`"
-    return None
 
 
 def relay(taken: Mapping[Subject, Stamp]) -> None:

@@ -26,8 +26,9 @@ from jupyflow.cache.part_names import (
     short_name,
     wraps_only,
 )
-from jupyflow.cache.versions import PYTHON, version_of
+from jupyflow.cache.versions import PYTHON, is_edited_since_start, version_of
 from jupyflow.graph.bytecode import scan
+from jupyflow.graph.imports import compile_file
 from jupyflow.graph.landmarks import annotation_text, annotations_of
 from jupyflow.graph.libraries import glimpse
 from jupyflow.graph.origins import (
@@ -39,7 +40,7 @@ from jupyflow.graph.origins import (
     package_of,
 )
 from jupyflow.graph.paths import might_be_path
-from jupyflow.graph.reach import Reach, compile_file, reach
+from jupyflow.graph.reach import Reach, reach
 from jupyflow.graph.variables import Variable
 from jupyflow.graph.wrappers import METHODS, bound_object, unwrap
 
@@ -211,6 +212,12 @@ class _Survey(Values):
         self.add_links()
         for package in self.reach.packages:
             self.add(f"package {package}", version_of(package).encode())
+            if (key := ("edited", package)) not in self.memo:
+                self.memo[key] = is_edited_since_start(package)
+            if self.memo[key]:
+                self.doubt = self.doubt or f"package {package} changed since the kernel started"
+        for name, value in self.reach.constants:
+            self.add(f"attribute `{name}`", b"%a" % (value,))
         for func in self.reach.builtin_nodes:
             self.add("package jupyflow", _builtin_digest(func))
         for name, file in self.reach.unloaded:

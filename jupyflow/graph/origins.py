@@ -70,7 +70,9 @@ def is_named(obj: object) -> bool:
             found = getattr(found, part)
     except Exception:
         return False
-    return found is obj
+    # While steps run, the cache has wrappers in the place of some functions.
+    is_wrapper = type(found) is FunctionType
+    return found is obj or (is_wrapper and vars(found).get("__jupyflow_watches__") is obj)
 
 
 def package_of(module: str | None) -> str | None:

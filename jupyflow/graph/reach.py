@@ -13,18 +13,20 @@ import sys
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.machinery import SOURCE_SUFFIXES
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from jupyflow.data.row import Row
 from jupyflow.graph import landmarks
+from jupyflow.graph.alterations import Alterations
 from jupyflow.graph.bytecode import Use, scan
 from jupyflow.graph.contents import ATOMS, contents
+from jupyflow.graph.imports import Imports
 from jupyflow.graph.libraries import absolute_name, glimpse
+from jupyflow.graph.mentions import Mentions
 from jupyflow.graph.mutating import is_changed, is_mutator
 from jupyflow.graph.origins import (
     DEFINITIONS,
@@ -32,7 +34,6 @@ from jupyflow.graph.origins import (
     is_named,
     is_user_code,
     is_user_module,
-    locate,
     package_of,
 )
 from jupyflow.graph.paths import might_be_path
@@ -81,6 +82,10 @@ class Reach:
     """Each definition with each place that it reads, also those that hold code."""
     builtin_nodes: tuple[FunctionType, ...]
     """The functions of jupyflow itself at which the walk stopped."""
+    constants: tuple[tuple[str, object], ...]
+    """The numbers and texts in installed packages that it reads, by dotted name."""
+    patched: str | None
+    """An attribute of a package that it uses, and that holds the user's code in this process."""
 
     def names_any(self, *names: str) -> bool:
         """Whether a function that was walked has one of these as a global or an attribute."""
@@ -126,15 +131,10 @@ class _Walk:
         self.changes: dict[Variable, None] = {}
         self.definitions: dict[int, Any] = {}
         self.links: list[tuple[object, Variable]] = []
-        self.modules: set[str] = set()
-        self.imported: set[str] = set()
-        self.unloaded: dict[str, Path] = {}
-        self.packages: set[str] = set()
-        self.paths: dict[Any, None] = {}
         self.builtin_nodes: list[FunctionType] = []
-        self.returns_row = False
-        self.reads_clock = False
-        self.doubt: str | None = None
+        self.mentions = Mentions()
+        self.imports = Imports(self.mentions)
+        self.alterations = Alterations()
 
     def add_root(self, root: Any) -> None:
         """Starts from a callable. What it holds is state, though no name leads there."""
@@ -146,7 +146,7 @@ class _Walk:
             self.add_root(inner[0])
         elif isinstance(root, FunctionType):
             if not is_user_code(root):
-                self.returns_row |= glimpse(root).returns_row
+                self.mentions.returns_row |= glimpse(root).returns_row
         elif isinstance(root, METHODS):
             owner = bound_object(root)
             variable = self.hold(f"its own `{type(owner).__name__}` object", owner)
@@ -171,22 +171,27 @@ class _Walk:
             while self.pending:
                 self.visit(self.pending.popleft())
             self.wake()
+        self.alterations.look_at_methods(self.names)
+        patched = next(iter(self.alterations.patches), None)
+        doubt = self.mentions.doubt or (patched and f"uses `{patched}`, which is monkeypatched")
         definitions = tuple(self.definitions.values())
         return Reach(
             tuple(self.variables),
             tuple(self.changes),
-            self.returns_row,
-            frozenset(self.modules),
-            frozenset(self.imported),
-            tuple(self.unloaded.items()),
+            self.mentions.returns_row,
+            frozenset(self.mentions.modules),
+            frozenset(self.imports.names),
+            tuple(self.imports.unloaded.items()),
             tuple([each for each in definitions if isinstance(each, type) and is_user_code(each)]),
-            frozenset(self.packages),
-            tuple(self.paths),
-            self.reads_clock,
-            self.doubt,
+            frozenset(self.mentions.packages),
+            tuple(self.mentions.paths),
+            self.mentions.reads_clock,
+            doubt,
             definitions,
             tuple(self.links),
             tuple(self.builtin_nodes),
+            tuple(self.alterations.constants.items()),
+            patched,
         )
 
     def wake(self) -> None:
@@ -203,7 +208,7 @@ class _Walk:
     def add(self, value: object) -> None:
         if type(value) in ATOMS:
             if isinstance(value, str) and might_be_path(value):
-                self.paths[value] = None
+                self.mentions.paths[value] = None
         elif id(value) not in self.queued and value is not UNBOUND:
             self.queued[id(value)] = value
             self.pending.append(value)
@@ -211,7 +216,7 @@ class _Walk:
     def visit(self, value: Any) -> None:
         kind = type(value)
         if (inner := unwrap(value)) is not None and not is_named(value):
-            self.note_module(kind.__module__)
+            self.mentions.note_module(kind.__module__)
             for each in inner:
                 self.add(each)
         elif kind is FunctionType:
@@ -234,7 +239,7 @@ class _Walk:
         found: Any
         for kind, found in contents(data, self.searched):
             if kind == "path":
-                self.paths[found] = None
+                self.mentions.paths[found] = None
             elif kind == "class":
                 self.visit_class(found)
             else:
@@ -242,13 +247,13 @@ class _Walk:
 
     def visit_function(self, func: FunctionType) -> None:
         users = is_user_code(func)
-        self.note_module(home_of(func))
+        self.mentions.note_module(home_of(func))
         if not users:
             self.note_library(func)
             if package_of(home_of(func)) == "jupyflow":
                 self.builtin_nodes.append(func)
-                self.returns_row |= glimpse(func).returns_row
-                self.packages |= glimpse(func).packages
+                self.mentions.returns_row |= glimpse(func).returns_row
+                self.mentions.packages |= glimpse(func).packages
             if is_named(func):
                 return
         self.definitions[id(func)] = func
@@ -267,11 +272,12 @@ class _Walk:
     def visit_body(self, func: FunctionType, defaults: dict[str, Variable]) -> None:
         found = scan(func.__code__)
         self.names |= found.names
-        self.paths.update(dict.fromkeys(found.paths))
-        self.reads_clock |= found.asks_for_now
-        self.returns_row |= landmarks.promises_row(func)
+        self.mentions.paths.update(dict.fromkeys(found.paths))
+        self.mentions.reads_clock |= found.asks_for_now
+        self.mentions.returns_row |= landmarks.promises_row(func)
         for module, taken in found.imports:
-            self.visit_import(absolute_name(module, func), taken)
+            used = self.imports.visit(absolute_name(module, func), taken)
+            self.waiting += [("", each) for each in used]
         for use in found.uses:
             if use.scope == "import":
                 self.follow_import(func, use)
@@ -283,13 +289,13 @@ class _Walk:
             elif use.name in func.__globals__ or use.action == "store" or not _is_builtin(use.name):
                 self.follow(func, global_variable(func.__globals__, use.name), use)
             else:
-                self.note_name(f"builtins.{use.name}")
+                self.mentions.note_name(f"builtins.{use.name}")
 
     def follow(self, func: FunctionType, variable: Variable, use: Use) -> None:
         """Goes from a variable through the user's modules, to the attribute that the code uses."""
         value, rest = self.link(func, variable), use.attributes
         while rest and _has_plain_attribute(value, rest[0]):
-            self.note_module(value.__name__)
+            self.mentions.note_module(value.__name__)
             variable, rest = attribute_variable(value, rest[0]), rest[1:]
             value = self.link(func, variable)
         self.add(value)
@@ -306,10 +312,17 @@ class _Walk:
     def follow_import(self, func: FunctionType, use: Use) -> None:
         name = absolute_name(use.name, func)
         if not is_user_module(name):
-            self.note_name(".".join((name, *use.attributes)))
+            self.mentions.note_name(".".join((name, *use.attributes)))
+            # Whether it is loaded yet must not show, so its constants cannot count.
+            (seen := Alterations()).look(sys.modules.get(name), use.attributes)
+            self.alterations.patches |= seen.patches
         elif name in sys.modules:
             module = sys.modules[name]
             self.follow(func, held_variable(f"module `{name}`", module), use)
+
+    def note_library(self, value: object, attributes: tuple[str, ...] = ()) -> None:
+        self.mentions.note_library(value, attributes)
+        self.alterations.look(value, attributes)
 
     def link(self, owner: object, variable: Variable) -> Any:
         """Records that a definition reads a variable, and gives its value."""
@@ -322,11 +335,14 @@ class _Walk:
     def visit_class(self, cls: type) -> None:
         if id(cls) in self.definitions:
             return
-        self.note_module(home_of(cls))
+        self.mentions.note_module(home_of(cls))
         if is_named(cls):
-            self.returns_row |= cls is Row
+            self.mentions.returns_row |= cls is Row
+            self.alterations.look(cls)
             return
         self.definitions[id(cls)] = cls
+        # From Python 3.14 on, cloudpickle sends only the annotations that have been asked for.
+        landmarks.annotations_of(cls)
         for base in (*cls.__bases__, type(cls)):
             self.visit_class(base)
         for name in attribute_names(cls):
@@ -341,91 +357,11 @@ class _Walk:
                 self.link(cls, variable)
 
     def visit_module(self, module: ModuleType) -> None:
-        self.note_module(module.__name__)
+        self.mentions.note_module(module.__name__)
         if is_user_module(module.__name__):
             self.definitions[id(module)] = module
             for name in attribute_names(module):
                 self.waiting.append((name, self.link(module, attribute_variable(module, name))))
-
-    def visit_import(self, name: str, taken: tuple[str, ...]) -> None:
-        """Notes each module that an import statement would run: packages above it, too."""
-        if not is_user_module(name):
-            self.note_module(name)
-            return
-        parts = name.split(".")
-        above = [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
-        defined = getattr(sys.modules.get(name), "__dict__", {})
-        below = [f"{name}.{each}" for each in taken if each not in defined]
-        loaded_below = [f"{name}.{each}" for each in taken if f"{name}.{each}" in sys.modules]
-        for each in (*above, *below, *loaded_below):
-            if each in sys.modules:
-                self.imported.add(each)
-                self.note_module(each)
-            elif each not in self.unloaded and (spec := locate(each)) is not None:
-                self.imported.add(each)
-                if spec.origin is not None:
-                    self.visit_file(each, Path(spec.origin))
-
-    def visit_file(self, name: str, file: Path) -> None:
-        """Reads a module that is not loaded, and may not be run, for what it names."""
-        self.unloaded[name] = file
-        code = compile_file(file)
-        if code is None:
-            return
-        found = scan(code)
-        self.paths.update(dict.fromkeys(found.paths))
-        package = name if file.stem == "__init__" else name.rpartition(".")[0]
-        stand_in = FunctionType(code, {"__name__": name, "__package__": package})
-        imports = [(absolute_name(module, stand_in), taken) for module, taken in found.imports]
-        for module, taken in imports:
-            self.visit_import(module, taken)
-            if is_user_module(module):
-                self.waiting.append(("", sys.modules.get(module)))
-        for use in found.uses:
-            self.note_name(f"builtins.{use.name}")
-            # Its globals are not bound yet, so a name is tried against each library it imports.
-            for module, taken in imports:
-                if not is_user_module(module):
-                    rest = (use.name, *use.attributes) if use.name in taken else use.attributes
-                    self.note_name(".".join((module, *rest)))
-
-    def note_module(self, name: str | None) -> None:
-        if not is_user_module(name):
-            if (package := package_of(name)) is not None:
-                self.packages.add(package)
-        elif name in sys.modules:
-            self.modules.add(name)
-
-    def note_library(self, value: object, attributes: tuple[str, ...] = ()) -> None:
-        if not isinstance(value, ModuleType) and not is_user_module(home_of(value)):
-            self.note_module(home_of(value))
-        self.note_name(landmarks.dotted_name(value, attributes))
-
-    def note_name(self, name: str) -> None:
-        clock, row, doubt = _meaning(name)
-        self.reads_clock |= clock
-        self.returns_row |= row
-        self.doubt = self.doubt or doubt
-
-
-def compile_file(file: Path) -> CodeType | None:
-    """The code in a module's file; None if it is not Python source that compiles."""
-    if file.suffix not in SOURCE_SUFFIXES:
-        return None
-    try:
-        return _compile(file.read_bytes())
-    except (OSError, SyntaxError, ValueError):
-        return None
-
-
-@functools.lru_cache(maxsize=256)
-def _compile(source: bytes) -> CodeType:
-    return compile(source, "<module>", "exec", dont_inherit=True)
-
-
-@functools.lru_cache(maxsize=4096)
-def _meaning(name: str) -> tuple[bool, bool, str | None]:
-    return landmarks.is_clock(name), landmarks.is_row(name), landmarks.doubt_about(name)
 
 
 def _is_builtin(name: str) -> bool:

@@ -21,7 +21,6 @@ import sys
 import threading
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -258,6 +257,7 @@ def test_what_has_no_value_to_go_by_is_refused_in_plain_words(tmp_path):
 
 
 def test_lazy_arrays_are_refused_and_not_loaded(tmp_path):
+    h5py = pytest.importorskip("h5py")
     data = xr.Dataset({"a": ("x", [1, 2])})
     data.to_netcdf(tmp_path / "a.nc", engine="h5netcdf")
     np.save(tmp_path / "a.npy", GRID)

@@ -296,3 +296,25 @@ def test_checking_an_old_output_does_not_read_it(tmp_path, monkeypatch):
     monkeypatch.setattr(stamps, "_confirmed", set())
     monkeypatch.setattr(stamps, "_hash_content", lambda path: b"unlike")
     assert out.run("serial").report["computed"].sum() == 0
+
+
+def test_a_file_that_every_row_writes_ends_as_the_last_row_left_it(tmp_path):
+    def note(x, folder):
+        Path(folder, "last" + ".txt").write_text(str(x))
+
+    out = jf.Workflow().values([1, 2, 3]).then(note, str(tmp_path))
+    for _ in range(3):
+        out.run("serial")
+        assert (tmp_path / "last.txt").read_text() == "3"
+
+
+@posix_only
+@pytest.mark.parametrize("spell", [lambda a, b: os.path.join(a, b), lambda a, b: str(Path(a, b))])
+def test_a_path_that_a_step_puts_together_counts_whatever_opens_it(tmp_path, spell):
+    def exists(folder):
+        return ctypes.CDLL(None).access(spell(folder, "a.dat").encode(), os.F_OK) == 0
+
+    out = jf.Workflow().values([str(tmp_path)]).then(exists)
+    assert [outcome(out), outcome(out)] == [([False], 1), ([False], 0)]
+    (tmp_path / "a.dat").touch()
+    assert outcome(out) == ([True], 1)

@@ -17,6 +17,7 @@ from jupyflow.cache import values
 from jupyflow.cache.fingerprints import fingerprint
 from jupyflow.cache.versions import version_of
 from jupyflow.data import spelling
+from jupyflow.graph.reach import reach
 
 NOTEBOOK = """
 import abc, collections, dataclasses, enum, functools, logging, threading, typing
@@ -213,6 +214,7 @@ def test_a_worker_agrees_about_code_that_was_sent_to_it():
         "pickle.dump(fingerprint(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)"
     )
     step = defined(source)
+    reach(step)  # as a run does before it sends any code
     there = subprocess.check_output([sys.executable, "-c", script], input=cloudpickle.dumps(step))
     assert changed(fingerprint(step), cloudpickle.loads(there)) == set()
 

@@ -443,6 +443,7 @@ def test_ordinary_work_touches_the_same_in_a_fresh_and_a_warm_process(tmp_path):
     (tmp_path / "script.py").write_text(ORDINARY_STEPS)
     printed = subprocess.check_output([sys.executable, tmp_path / "script.py", tmp_path], text=True)
     files = ["a.tif", "b.png", "c.png", "d.nc", "e.xlsx", "f.png", tmp_path.name, stamps.STYLE[1]]
+    files += ["matplotlibrc"] * 2
     files += ["SOURCE_DATE_EPOCH"] * (sys.version_info >= (3, 14))  # which zipfile then reads
     assert [json.loads(line) for line in printed.splitlines()] == [[None, sorted(files)]] * 2
 
