@@ -28,6 +28,7 @@ def clusters():
     quiet = {"worker.profile.enabled": False, "worker.memory.monitor-interval": "10s"}
     quiet |= {"admin.tick.interval": "2s", "admin.system-monitor.interval": "10s"}
     quiet |= {"scheduler.work-stealing-interval": "1s", "admin.tick.cycle": "10s"}
+    quiet |= {"deploy.lost-worker-timeout": "10m"}  # a killed one may be slow to come back
     dask.config.set({f"distributed.{name}": value for name, value in quiet.items()})
 
     def client_of(kind):
