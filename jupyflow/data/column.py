@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jupyflow.data.hashing import Hashes, hash_text, mix
-from jupyflow.data.spelling import Annotation, as_annotation, meaning, natural_key
+from jupyflow.data.hashing import Hashes, hash_numbers, hash_values
+from jupyflow.data.ordering import natural_order
+from jupyflow.data.spelling import Annotation, are_words, as_annotation, meaning
 
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -25,6 +26,11 @@ UNKNOWN = -2  # only while planning: a step that has not run, or never will, dec
 def objects(items: Collection[Any]) -> Objects:
     """Put items in a flat array as they are, even if they are sequences."""
     return np.fromiter(items, object, len(items))
+
+
+def same(a: NDArray[Any], b: NDArray[Any]) -> bool:
+    """Tell whether two flat arrays hold the same numbers, or the very same objects."""
+    return a is b or (a.dtype == b.dtype and a.tobytes() == b.tobytes())
 
 
 def recode(codes: Indices, table: NDArray[Any]) -> Indices:
@@ -43,6 +49,11 @@ class Levels:
         return self.values.dtype != object
 
     @cached_property
+    def wordy(self) -> bool:
+        """Whether these are all texts that count as nothing else, such as the names of wells."""
+        return not self.numeric and are_words(self.values.tolist())
+
+    @cached_property
     def _meanings(self) -> list[Any]:
         # A boolean is wrapped, since Python holds True equal to 1.
         found = map(meaning, self.values.tolist())
@@ -51,13 +62,13 @@ class Levels:
     @cached_property
     def respelt(self) -> frozenset[Any]:
         """The meanings that this column spells in several ways, as in "1" and "01"."""
-        if self.numeric or len(set(self._meanings)) == len(self.values):
+        if self.numeric or self.wordy or len(set(self._meanings)) == len(self.values):
             return frozenset()
         return frozenset(value for value, n in Counter(self._meanings).items() if n > 1)
 
     def comparable(self, respelt: frozenset[Any]) -> NDArray[Any]:
         """Give what each value is compared as. Of a respelt meaning, only the usual text has it."""
-        if self.numeric:
+        if self.numeric or self.wordy:
             return self.values
         if not respelt:
             return objects(self._meanings)
@@ -89,11 +100,7 @@ class Levels:
     @cached_property
     def ranks(self) -> Indices:
         """The place of each value in natural order, then of unknown and of blank."""
-        if self.numeric:
-            order: Any = np.argsort(self.values)
-        else:
-            keys = [(*natural_key(meaning(value)), str(value)) for value in self.values]
-            order = sorted(range(len(keys)), key=keys.__getitem__)
+        order = np.argsort(self.values) if self.numeric else natural_order(self.values.tolist())
         ranks = np.empty(len(self.values), np.intp)
         ranks[order] = np.arange(len(ranks))
         return np.append(ranks, [len(ranks) + 1, len(ranks)])
@@ -101,23 +108,11 @@ class Levels:
     @cached_property
     def hashes(self) -> Hashes:
         """A hash of each value as it is typed, then of unknown and of blank."""
-        values = self.values
-        if self.numeric:
-            found = _hash_numbers(values)
-        else:
-            found = np.fromiter((hash_text(repr(v)) for v in values), np.uint64, len(values))
-            # A number hashes alike whatever else its column holds.
-            for kind in (int, float):
-                at = [i for i, v in enumerate(values) if type(v) is kind and abs(v) < 2**63]
-                found[at] = _hash_numbers(values[at].astype(kind))
+        found = hash_numbers(self.values) if self.numeric else hash_values(self.values.tolist())
         return np.concatenate([found, np.array([1, 2], np.uint64)])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Levels, (self.values,)
-
-
-def _hash_numbers(values: NDArray[Any]) -> Hashes:
-    return mix(values.view(np.uint64), hash_text(values.dtype.kind))
 
 
 def _is_usual(value: Annotation) -> bool:
@@ -185,6 +180,10 @@ class Column:
         code = self.codes[row]
         return None if code < 0 else self.levels.values.item(code)
 
+    def same_as(self, other: "Column") -> bool:
+        """Tell cheaply whether two columns are the same. Equal ones may not be found so."""
+        return same(self.codes, other.codes) and same(self.levels.values, other.levels.values)
+
     def take(self, rows: Indices | Mask | slice) -> "Column":
         return Column(self.codes[rows], self.levels)
 
@@ -227,12 +226,15 @@ class Column:
     def to_series(self) -> "pd.Series[Any]":
         if self.levels.numeric and self.codes.min(initial=0) >= 0:
             return pd.Series(self.levels.values[self.codes])
-        values = self.tolist()
         large = self.levels.values.dtype == np.int64 and self.levels.large
+        # The type goes by the values that rows have, so each of those is converted, once.
+        places, codes = pd.factorize(self.codes)
+        values = Column(codes, self.levels).tolist()
         try:
-            return pd.Series(values, dtype=object if large else None)
+            found = pd.Series(values, dtype=object if large else None)
         except UnicodeError:  # pandas' text type cannot hold an undecodable file name
-            return pd.Series(values, dtype=object)
+            found = pd.Series(values, dtype=object)
+        return pd.Series(found.array.take(places), dtype=found.dtype, copy=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if len(self) < len(self.levels.values):

@@ -38,7 +38,7 @@ class Row:
         self.annotations: dict[str, Annotation] = _ByName()
         for name, given in annotations.items():
             try:
-                self.annotations[bare(name)] = as_annotation(given)
+                self.annotations[name.removeprefix("#")] = as_annotation(given)
             except TypeError as error:
                 raise TypeError(f"jf.Row cannot take {name!r}: {error}.") from None
 

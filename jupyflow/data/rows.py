@@ -44,6 +44,11 @@ class Rows(Sequence[Any]):
         return self._all.take(self._at)
 
     @property
+    def key_names(self) -> tuple[str, ...]:
+        """The annotations that are the members' keys."""
+        return self._all.keys
+
+    @property
     def annotations(self) -> pd.DataFrame:
         """The members' annotations, a line for each."""
         return self.columns.to_frame()

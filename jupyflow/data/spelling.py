@@ -17,14 +17,14 @@ _TAIL = r"(\.[0-9]+)?([eE][+-][0-9]{1,3})?"
 _PLAIN = re.compile(rf"-?(?:0|[1-9][0-9]{{0,99}}){_TAIL}")
 _PADDED = re.compile(rf"-?[0-9]{{1,100}}{_TAIL}")
 _DIGITS = re.compile(r"([0-9]{1,100})")
+_NO_WORD = re.compile(r"\n(?:[-0-9][-+.0-9eE]*+|(?i:true|false))\n")
+_KINDS = (str, int, float, np.integer, np.floating, np.bool_)
 _TRUTHS = {"true": True, "false": False}
 
 
 def is_annotation(value: object) -> bool:
     """Tell whether a value is a text, a number, a boolean or a blank."""
-    return value is None or isinstance(
-        value, str | int | float | np.integer | np.floating | np.bool_
-    )
+    return value is None or isinstance(value, _KINDS)
 
 
 def as_annotation(value: Any) -> Annotation:
@@ -35,11 +35,15 @@ def as_annotation(value: Any) -> Annotation:
     >>> [as_annotation(v) for v in (np.int8(3), "", float("nan"), datetime.date(2020, 1, 31))]
     [3, None, None, '2020-01-31']
     """
+    if type(value) is int or type(value) is bool:
+        return value
+    if type(value) is float:
+        return None if math.isnan(value) else value
     if isinstance(value, str):
         return str.__str__(value) or None
     if value is None or value is pd.NA or value is pd.NaT:
         return None
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, np.bool_):
         return bool(value)
     if isinstance(value, np.datetime64 | np.timedelta64):
         kind = pd.Timestamp if isinstance(value, np.datetime64) else pd.Timedelta
@@ -64,6 +68,8 @@ def _number(text: str, form: re.Pattern[str]) -> int | float | None:
     if found.lastindex is None:
         return int(text)
     number = float(text)
+    if len(text) <= 15 and found[2] is None:  # a float holds any number of so few digits
+        return number
     exact = Decimal(text)
     if Decimal(repr(number)) == exact:
         return number
@@ -105,6 +111,16 @@ def meaning(value: Annotation) -> Annotation:
         return value
     number = _number(value, _PADDED)
     return _TRUTHS.get(value.lower(), value) if number is None else number
+
+
+def are_words(values: Sequence[Annotation]) -> bool:
+    """Tell quickly that all values are texts which `meaning` leaves as they are. It may miss some.
+
+    >>> are_words(["A01", "t2"]), are_words(["A01", "01"]), are_words(["A01", "True"])
+    (True, False, False)
+    """
+    texts: Any = values
+    return set(map(type, values)) == {str} and not _NO_WORD.search("\n".join(["", *texts, ""]))
 
 
 def natural_key(value: Annotation) -> tuple[Any, ...]:

@@ -77,7 +77,7 @@ class Pieces:
 def split(value: Any, key: str) -> Pieces:
     labels, values = _elements(value, key)
     notes = None
-    if isinstance(values, list) and any(type(item) is Row for item in values):
+    if isinstance(values, list) and Row in map(type, values):
         notes = [dict(item.annotations) if type(item) is Row else {} for item in values]
         values = [item.value if type(item) is Row else item for item in values]
     return Pieces(split_of(len(values), labels, notes, key), values)

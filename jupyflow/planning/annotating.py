@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from jupyflow.data.annotations import bare, names_in
-from jupyflow.data.column import BLANK, Column, Indices, aligned
+from jupyflow.data.column import BLANK, UNKNOWN, Column, Indices, aligned
 from jupyflow.data.errors import MatchError
 from jupyflow.data.spelling import Annotation
 from jupyflow.graph.arguments import Expr, Wire
 from jupyflow.graph.node import Node
 from jupyflow.planning.expressions import evaluate, waiting_for
-from jupyflow.planning.layout import FAILED, OPEN, PENDING, Layout, any_unknown
+from jupyflow.planning.layout import FAILED, OPEN, PENDING, Layout, Undecided, any_unknown
 from jupyflow.planning.lines import Sheet, find_lines, join_columns
-from jupyflow.planning.scene import Scene
+from jupyflow.planning.scene import Scene, Unfinished
 from jupyflow.planning.slots import Status
 from jupyflow.planning.sources import cells_of, column_of, length_of
-from jupyflow.planning.steps import Planned, same_rows
+from jupyflow.planning.steps import Planned, same_rows, waiting_on
 from jupyflow.planning.uniqueness import unique
 
 
@@ -26,8 +26,17 @@ def plan_annotate(scene: Scene, node: Node) -> Planned:
     (wire,), settings = node.args, scene.settings(node)
     layout, replace = scene.layout(wire), settings["replace"]
     if settings["table"] is not None:
-        sheet = scene.once(node, "sheet", lambda: _sheet(scene, node, settings["table"]))
+        try:
+            sheet = scene.once(node, "sheet", lambda: _sheet(scene, node, settings["table"]))
+        except Unfinished:
+            if not (layout.state <= PENDING).any():
+                raise
+            return waiting_on(
+                [scene.whole(settings["table"])], _unjoined(layout, settings), same_rows(wire)
+            )
         sheet, on = join_columns(scene, node, layout, sheet, settings["on"], replace)
+        if not on and settings["on"] is None:
+            return Planned(_unjoined(layout, settings), same_rows(wire))
         layout, lines = find_lines(scene, node, layout, sheet, on)
         added = {name: c.spread(lines) for name, c in sheet.columns.items() if name not in on}
         layout = _added(node, layout, added, replace)
@@ -39,6 +48,18 @@ def plan_annotate(scene: Scene, node: Node) -> Planned:
             column = column_of([value], name, node.name).take(np.zeros(len(layout), np.intp))
         layout = _added(node, waiting_for(layout, column.unknown), {name: column}, replace)
     return Planned(layout, same_rows(wire))
+
+
+def _unjoined(layout: Layout, settings: Mapping[str, Any]) -> Layout:
+    """Give the rows as far as they are known, so that a later selection can spare the others."""
+    if settings["replace"]:
+        identifying = {*layout.keys, *layout.pins}
+        joined = identifying if settings["on"] is None else set(names_in(settings["on"]))
+        replaced = [n for n in layout.columns if n not in joined or n in settings["values"]]
+        if identifying.intersection(replaced):
+            raise Undecided
+        layout = layout.adding(dict.fromkeys(replaced, Column.coded(UNKNOWN, len(layout))))
+    return layout.waiting()
 
 
 def _sheet(scene: Scene, node: Node, table: Any) -> Sheet:
@@ -86,7 +107,7 @@ def with_step_notes(scene: Scene, node: Node, layout: Layout) -> Layout:
     waiting = (status == Status.TODO) | (layout.state == PENDING)
     layout = layout.but(doubt=layout.doubt | waiting * np.int8(OPEN), extensible=True)
     rows = np.flatnonzero(status == Status.DONE)
-    return with_notes(node, layout, rows, scene.slots.notes[layout.slots[rows]].tolist())
+    return with_notes(node, layout, rows, scene.notes_of(layout.slots[rows]))
 
 
 def with_notes(

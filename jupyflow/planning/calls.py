@@ -10,18 +10,19 @@ from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import BLANK, UNKNOWN, Indices, Mask
 from jupyflow.data.copying import is_constant
 from jupyflow.data.errors import MatchError
-from jupyflow.data.hashing import hash_text, mix
+from jupyflow.data.hashing import hash_text, hash_values, mix
 from jupyflow.graph.arguments import Expr, Sweep, Wire
 from jupyflow.graph.node import Node
 from jupyflow.planning.annotating import with_step_notes
 from jupyflow.planning.carrying import carried
 from jupyflow.planning.expressions import evaluate, step_seeds, waiting_for
+from jupyflow.planning.guessing import guessed_match
 from jupyflow.planning.joining import check_size
-from jupyflow.planning.layout import OPEN, PENDING, Layout, Undecided
+from jupyflow.planning.layout import PENDING, Layout, Undecided
 from jupyflow.planning.pairing import Pairing
 from jupyflow.planning.scene import Scene, Unfinished
 from jupyflow.planning.seeding import Seeded, is_generator
-from jupyflow.planning.steps import Operation, Planned, Steps, mask_of, same_rows
+from jupyflow.planning.steps import Operation, Planned, Steps, mask_of, same_rows, waiting_on
 from jupyflow.planning.streaming import operation_for, own_piping
 from jupyflow.planning.sweeps import Entries, entries_of, multiplied
 from jupyflow.planning.zipping import Zipped, zip_groups
@@ -34,6 +35,8 @@ def plan_bypass(scene: Scene, node: Node) -> Planned:
 
 def plan_call(scene: Scene, node: Node) -> Planned:
     wires = node.inputs
+    if len(wires) > 1 and (guess := guessed_match(scene, node)) is not None:
+        return guess
     call = _Call(scene, node)
     if call.awaited:
         return call.waiting()
@@ -83,7 +86,7 @@ class _Call:
             ((name, layout),) = self.inputs.items()
             self.given[name] = layout.slots
             return layout
-        self.pairing = Pairing(self.node.name, self.inputs, self.node.match, self.scene.final)
+        self.pairing = Pairing(self.node.name, self.inputs, self.node.match)
         self.zipped = zip_groups(self.scene, self.node, self.pairing)
         nothing = self.scene.constant(self.node, "no partner", None)
         for name, layout in self.inputs.items():
@@ -120,7 +123,7 @@ class _Call:
     def _express(self, name: str, expression: Expr) -> None:
         codes, results = evaluate(self.scene, self.node, expression, self.layout)
         self.layout = waiting_for(self.layout, codes == UNKNOWN)
-        hashes = np.array([hash_text(repr(result)) for result in results], np.uint64)
+        hashes = hash_values(results)
         identities, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
         slots = self.scene.constants(
             (self.node.id, name), identities, lambda new: [results[i] for i in firsts[new]]
@@ -155,20 +158,16 @@ class _Call:
         if operation.reach.returns_row:
             scene.annotating.add(node.id)
         # A generator's own rows are its items.
-        if node.id in scene.annotating and (
-            not operation.gives_stream or node.id in scene.generating
-        ):
+        if scene.annotates(node) and (not operation.gives_stream or node.id in scene.generating):
             layout = with_step_notes(scene, node, layout)
         return layout, steps
 
     def waiting(self) -> Planned:
         """Ask only for the sweeps' tables, so that the inputs can later share tasks with it."""
-        tables = [(wire, np.ones(len(self.scene.layout(wire)), bool)) for wire in self.awaited]
-        doubt = self.layout.doubt | np.int8(OPEN)  # sets of parameters are annotations too
-        layout = self.layout.but(doubt=doubt, extensible=True, groups=None)
-        if not (layout.state == PENDING).any():
+        if not (self.layout.state == PENDING).any():
             raise Undecided
-        return Planned(layout, lambda _: tables, may_need=lambda rows: [*tables, *self.needs(rows)])
+        layout = self.layout.waiting().but(groups=None)  # sets of parameters are annotations too
+        return waiting_on([*map(self.scene.whole, self.awaited)], layout, self.needs)
 
     def _operation(self, positional: list[str]) -> Operation:
         assert self.node.ports is not None

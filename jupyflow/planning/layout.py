@@ -5,14 +5,14 @@ marker may have UNKNOWN annotations, and then stands for all the rows that it mi
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jupyflow.data.annotations import Annotations
-from jupyflow.data.column import BLANK, UNKNOWN, Column, Indices, Mask, aligned
+from jupyflow.data.column import BLANK, UNKNOWN, Column, Indices, Mask, aligned, same
 from jupyflow.data.errors import MatchError, listing, suggestion
 from jupyflow.data.hashing import Hashes
 from jupyflow.data.spelling import Annotation
@@ -60,6 +60,7 @@ class Layout:
     dropped: Mapping[str, str] = field(default_factory=dict)  # where a column went
     extensible: bool = False  # some step upstream can add annotations
     groups: tuple[Groups, Indices] | None = None  # if the values are groups: which each row is
+    guessed: bool = False  # a step upstream may yet change which keys the rows have
 
     @staticmethod
     def of(annotations: Annotations, slots: Indices) -> "Layout":
@@ -102,7 +103,24 @@ class Layout:
         return self.annotations.hashes([*self.keys, *self.pins])
 
     def but(self, **changes: Any) -> "Layout":
-        return replace(self, **changes)
+        made = object.__new__(Layout)  # `replace` takes five times as long
+        vars(made).update(vars(self), **changes)
+        return made
+
+    def same_as(self, other: "Layout") -> bool:
+        """Tell whether whatever was planned on the other holds for this one too."""
+        return (
+            same(self.state, other.state)
+            and same(self.doubt, other.doubt)
+            and same(self.slots, other.slots)
+            and self.groups is other.groups
+            and self._traits() == other._traits()
+            and all(map(Column.same_as, self.columns.values(), other.columns.values()))
+        )
+
+    def _traits(self) -> tuple[Any, ...]:
+        names = self.keys, tuple(self.columns)
+        return *names, self.sweeps, self.pins, self.dropped, self.extensible, self.guessed
 
     def take(self, rows: Indices) -> "Layout":
         return self.but(
@@ -120,6 +138,11 @@ class Layout:
         doubt = self.doubt | rows * np.int8(MAY_GO) if state == PENDING else self.doubt
         return self.but(state=np.maximum(self.state, rows * np.int8(state)), doubt=doubt)
 
+    def waiting(self) -> "Layout":
+        """Hold back all rows, for steps that have yet to give them annotations."""
+        held = self.marking(self.live, PENDING)
+        return held.but(doubt=self.doubt | np.int8(OPEN), extensible=True)
+
     def adding(self, columns: Mapping[str, Column], keys: Sequence[str] = ()) -> "Layout":
         return self.but(annotations=self.annotations.adding(columns, keys))
 
@@ -136,19 +159,22 @@ class Layout:
         unknown = (self.doubt & OPEN != 0) | (self.extensible & (self.state > PENDING))
         return Column(np.where(unknown, UNKNOWN, BLANK), Column.coded(BLANK, 0).levels)
 
-    def column(self, name: str, user: str, final: bool, rows: str = "its rows") -> Column:
-        """Give the column that a node asks for, or say why there is none.
+    def may_gain(self, final: bool) -> bool:
+        """Tell whether a step that has not run, or has failed, could give a missing annotation.
 
-        A step that has not run may yet add it. Once the plan is `final`, the steps that have run
-        speak for the others.
+        Once the plan is `final`, the steps that have run speak for the others.
         """
+        open_ = self.doubting(OPEN)
+        closed = (self.state <= PENDING) & ~open_
+        return bool((self.extensible and not closed.any()) or (not final and open_.any()))
+
+    def column(self, name: str, user: str, final: bool, rows: str = "its rows") -> Column:
+        """Give the column that a node asks for, or say why there is none."""
         if name in self.columns:
             return self.columns[name]
         if not final and name in self.dropped and self.doubting(MAY_GO).any():
             raise Undecided
-        open_ = self.doubting(OPEN)
-        closed = (self.state <= PENDING) & ~open_
-        if (self.extensible and not closed.any()) or (not final and open_.any()):
+        if self.may_gain(final):
             return self.absent()
         names = self.annotations.names
         cause = self.dropped.get(name) or (

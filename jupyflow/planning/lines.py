@@ -31,7 +31,10 @@ class Sheet:
 def join_columns(
     scene: Scene, node: Node, layout: Layout, sheet: Sheet, on: Any, replace: bool
 ) -> tuple[Sheet, tuple[str, ...]]:
-    """Choose the columns to join on. A header finds its annotation whatever its case."""
+    """Choose the columns to join on. A header finds its annotation whatever its case.
+
+    There are none while steps have yet to give the rows one.
+    """
     chosen = names_in(on)
     folded = {name.casefold(): name for name in (*layout.columns, *chosen)}
     for name in chosen or layout.columns:
@@ -53,8 +56,8 @@ def join_columns(
         return sheet, chosen
     common = tuple(name for name in layout.annotations.names if name in columns)
     if not common:
-        if not scene.final and layout.doubting(OPEN).any():
-            raise Undecided
+        if layout.may_gain(scene.final):
+            return sheet, ()
         raise MatchError(
             f"{node.name!r} cannot join {sheet.name}, which has no column in common with its rows."
             f"\n  The rows have: {listing(map(layout.annotations.shown, layout.annotations.names))}"

@@ -26,9 +26,9 @@ class Pairing:
     In `picks`, BLANK is an optional input with no partner, and UNKNOWN a partner not known.
     """
 
-    def __init__(self, node: str, inputs: Mapping[str, Layout], match: Match, final: bool) -> None:
+    def __init__(self, node: str, inputs: Mapping[str, Layout], match: Match) -> None:
         self.node, self.match = node, match
-        self.roles = assign_roles(node, inputs, match, final)
+        self.roles = assign_roles(node, inputs, match)
         self.driver = next(role for role in self.roles.values() if role.drives)
         rows = self.driver.layout
         self.keys = list(rows.keys)

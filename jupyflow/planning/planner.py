@@ -2,16 +2,16 @@
 
 Planning looks at annotations only. Where a step decides them (`split`, `filter`, `top`, `Row`),
 the rows that hang on it are pending, and the run asks for a new plan as such steps finish.
+
+A new plan keeps a node's part while the premises of that part hold. Where a part is made anew and
+its rows come out as before, the nodes after it do not notice.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from jupyflow.data.column import Indices, Mask
-from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggestion
+from jupyflow.data.errors import GraphError, JupyflowError, UnknownNameError, listing, suggestion
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
@@ -26,11 +26,11 @@ from jupyflow.planning import (
     streaming,
     writing,
 )
-from jupyflow.planning.joining import segments
-from jupyflow.planning.layout import FAILED, MAY_GO, OPEN, PENDING, Undecided
-from jupyflow.planning.scene import Scene
-from jupyflow.planning.slots import Slots, Status
-from jupyflow.planning.steps import Planned, Steps, mask_of, no_needs
+from jupyflow.planning.layout import Undecided
+from jupyflow.planning.needs import Demand
+from jupyflow.planning.needs import Plan as Plan
+from jupyflow.planning.scene import Premise, Scene
+from jupyflow.planning.steps import Planned, no_needs
 
 _VERBS: Mapping[str, Callable[[Scene, Node], Planned]] = {
     **dict.fromkeys(("files", "values", "table"), sources.plan_source),
@@ -52,17 +52,14 @@ _VERBS: Mapping[str, Callable[[Scene, Node], Planned]] = {
 
 
 @dataclass(frozen=True)
-class Plan:
-    parts: Mapping[Wire, Planned]  # each after those that it reads
-    kept: Indices  # the slots whose values must be at hand: results, and what pending rows read
-    run: Indices  # the slots whose steps must have run, though nothing reads them
-    awaited: Mapping[Wire, Mask]  # the pending rows that the results rest on
-    settled: bool  # whether the results' rows are all known, unless a step fails
-    results: Mapping[Wire, Wire]  # where each target's values are: a stream's are lists
+class _Part:
+    planned: Planned
+    premises: Sequence[Premise]
+    hoping: bool
 
-    def steps(self) -> Iterator[Steps]:
-        for planned in self.parts.values():
-            yield from planned.steps
+    @property
+    def stands(self) -> bool:
+        return all(holds() for holds in self.premises)
 
 
 class Planner:
@@ -81,6 +78,7 @@ class Planner:
         for node in self.nodes:
             _check_finished(node)
             self.scene.sources.append((node.name, sources.files_read_by(self.scene, node)))
+        self._demand = Demand(self.scene)
         self.find_streams()
 
     def find_streams(self, *generating: Node) -> None:
@@ -91,57 +89,66 @@ class Planner:
         self._results = {wire: streaming.listed(scene, wire, shown=True) for wire in self.targets}
         # Sources come first, so that `write` knows all of them.
         first = sorted(self.nodes, key=lambda node: _VERBS[node.verb] is not sources.plan_source)
-        self._planned = [streaming.with_values(scene, node) for node in first]
-        self._ports: dict[int, list[str]] = {}
-        read = [wire for node in (*self.nodes, *self._planned) for wire in node.wires()]
+        planned = [streaming.with_values(scene, node) for node in first]
+        self._parts: dict[Wire, _Part] = {}
+        ports: dict[int, list[Wire]] = {}
+        read = [wire for node in (*self.nodes, *planned) for wire in node.wires()]
         for wire in dict.fromkeys([*self.targets, *read, *self._results.values()]):
             if wire.port is not None:
-                self._ports.setdefault(wire.node, []).append(wire.port)
+                ports.setdefault(wire.node, []).append(wire)
+        self._wires = {w: n for n in planned for w in (Wire(n.id), *ports.get(n.id, ()))}
+
+    @property
+    def outdated(self) -> bool:
+        """Whether something that the last plan read has changed, as when the cache gave a value."""
+        return not all(part.stands for part in self._parts.values())
 
     def plan(self, final: bool = False, everything: bool = False) -> Plan:
         """Plan as far as is known. `everything` asks for all rows, not just the results' own."""
         scene = self.scene
-        scene.final, scene.hoping, scene.written = final, False, {}
-        parts: dict[Wire, Planned] = {}
-        for node in self._planned:
-            verb = _VERBS[node.verb]
-            if node.options.bypass:
-                verb = calls.plan_bypass
-            elif node.verb == "filter" and node.id in scene.streaming.kinds:
-                verb = streaming.plan_items
-            for port in (None, *self._ports.get(node.id, ())):
-                try:
-                    planned = streaming.plan_port(scene, node, port) if port else verb(scene, node)
-                except Undecided:
-                    planned = Planned(None, no_needs)
-                parts[Wire(node.id, port)] = planned
-                scene.layouts[Wire(node.id, port)] = planned.layout
+        final = final and not self.outdated
+        if final != scene.final:
+            self._parts = {}
+        scene.final = final
+        for wire, node in self._wires.items():
+            part = self._parts.get(wire)
+            if part is None or not part.stands:
+                part = self._parts[wire] = self._part(wire, node)
+                scene.layouts[wire] = part.planned.layout
+        scene.hoping = any(part.hoping for part in self._parts.values())
+        parts = {wire: part.planned for wire, part in self._parts.items()}
         targets = list(self._results.values())
         if everything:
             targets = [wire for wire in parts if wire not in scene.streaming.wires]
-        plan = _Demand(scene, parts, targets).plan(self._results)
-        if any(planned.may_need for planned in parts.values()):
-            whole = {w: replace(p, needs=p.may_need or p.needs) for w, p in parts.items()}
-            later = _Demand(scene, whole, targets).plan(self._results)
-            plan = replace(plan, kept=np.append(plan.kept, _spare(scene.slots, plan, later)))
-        return plan
+        return self._demand.plan(parts, targets, self._results)
 
+    def _part(self, wire: Wire, node: Node) -> _Part:
+        scene, verb = self.scene, _VERBS[node.verb]
+        if node.options.bypass:
+            verb = calls.plan_bypass
+        elif node.verb == "filter" and node.id in scene.streaming.kinds:
+            verb = streaming.plan_items
+        scene.premises, scene.hoping = [], False
+        try:
+            planned = (
+                streaming.plan_port(scene, node, wire.port) if wire.port else verb(scene, node)
+            )
+        except Undecided:
+            planned = Planned(None, no_needs)
+        except JupyflowError:
+            if not self._rests_on_guess(wire, node):
+                raise
+            planned = Planned(None, no_needs)  # the guess may be to blame
+        layout, before = planned.layout, scene.layouts.get(wire)
+        if layout is not None and self._rests_on_guess(wire, node):
+            planned = replace(planned, layout=(layout := layout.but(guessed=True)))
+        if layout is not None and before is not None and layout.same_as(before):
+            planned = replace(planned, layout=before)
+        return _Part(planned, scene.premises, scene.hoping)
 
-def _spare(slots: Slots, now: Plan, later: Plan) -> Indices:
-    """Find the values that are made now in any case, and that a later plan may read again."""
-    at_hand = slots.held[: slots.count]
-    at_hand = at_hand | _reached(slots, now, at_hand)
-    return np.flatnonzero(_reached(slots, later, at_hand) & at_hand)
-
-
-def _reached(slots: Slots, plan: Plan, at_hand: Mask) -> Mask:
-    """Follow what a plan wants upstream, as far as the values that are at hand."""
-    unrun = plan.run[slots.status[plan.run] == Status.TODO]
-    wanted = mask_of(np.append(plan.kept, unrun), slots.count)
-    for steps in reversed(list(plan.steps())):
-        chosen = np.flatnonzero(wanted[steps.slots] & ~at_hand[steps.slots])
-        wanted[steps.inputs[segments(steps.starts, chosen)[0]]] = True
-    return wanted
+    def _rests_on_guess(self, wire: Wire, node: Node) -> bool:
+        given = map(self.scene.layouts.get, [Wire(node.id)] if wire.port else node.wires())
+        return any(layout is not None and layout.guessed for layout in given)
 
 
 def _check_finished(node: Node) -> None:
@@ -155,61 +162,3 @@ def _check_finished(node: Node) -> None:
             f"{node.name!r} has nothing for {listing(map(repr, missing))}.\n"
             f"To give it a value or a wire: flow[{node.name!r}].set({missing[0]}=...)"
         )
-
-
-class _Demand:
-    """Follows pending and failed rows upstream, to the live rows that they rest on.
-
-    Live rows need no following here, since their steps name the slots that they read.
-    """
-
-    def __init__(
-        self, scene: Scene, parts: Mapping[Wire, Planned], targets: Sequence[Wire]
-    ) -> None:
-        self.scene, self.parts = scene, parts
-        self.kept, self.run = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
-        self.awaited: dict[Wire, Mask] = {}
-        self.failed: dict[Wire, Mask] = {}
-        self.settled = True
-        for wire in targets:
-            self._need(wire, None, keep=True)
-        for wire, planned in reversed(list(parts.items())):
-            self._follow(wire, planned)
-
-    def plan(self, results: Mapping[Wire, Wire]) -> Plan:
-        kept, run = np.concatenate(self.kept), np.concatenate(self.run)
-        return Plan(self.parts, kept, run, self.awaited, self.settled, results)
-
-    def _need(self, wire: Wire, rows: Mask | None, keep: bool) -> None:
-        layout = self.parts[wire].layout
-        if layout is None:
-            return
-        rows = np.ones(len(layout), bool) if rows is None else rows
-        (self.kept if keep else self.run).append(layout.slots[rows & layout.live])
-        self.settled &= not (rows & layout.doubting(MAY_GO | OPEN)).any()
-        for state, found in ((PENDING, self.awaited), (FAILED, self.failed)):
-            if (marked := rows & (layout.state == state)).any():
-                found[wire] = marked | found.get(wire, False)
-
-    def _follow(self, wire: Wire, planned: Planned) -> None:
-        node = self.scene.graph.nodes[wire.node]
-        if planned.layout is None:
-            self.settled = False
-            for source in [Wire(node.id)] if wire.port else node.wires():
-                self._need(source, None, keep=True)
-            return
-        for source, rows in planned.checks:
-            self._need(source, rows, keep=False)
-        for steps in planned.steps:
-            if steps.operation.role == "decide":  # the planner reads these again in each plan
-                self.kept.append(steps.slots[self.scene.slots.held[steps.slots]])
-        for found, keep in ((self.awaited, True), (self.failed, False)):
-            if wire in found and (keep or node.id not in self.scene.abandoned):
-                self.settled &= not keep
-                for source, rows in planned.needs(found[wire]):
-                    # A split that has not run reads its row itself, and need not keep it longer.
-                    self._need(source, rows, keep and node.verb != "split")
-                if keep and planned.deciding is not None:
-                    for steps in planned.steps:
-                        chosen = steps.slots[planned.deciding(found[wire])[steps.rows]]
-                        (self.run if node.verb == "split" else self.kept).append(chosen)

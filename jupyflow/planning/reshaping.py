@@ -6,7 +6,7 @@ import numpy as np
 
 from jupyflow.data.annotations import Annotations, bare
 from jupyflow.data.column import UNKNOWN, Column, Indices, Mask
-from jupyflow.data.errors import MatchError
+from jupyflow.data.errors import GraphError, MatchError, counted
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.node import Node
 from jupyflow.planning import actions
@@ -34,7 +34,7 @@ def plan_split(scene: Scene, node: Node) -> Planned:
     )
     parents, steps = scene.steps(operation, given, [given.slots])
     done = scene.status_of(parents) == Status.DONE
-    splits: list[Split] = scene.slots.notes[parents.slots[done]].tolist()
+    splits: list[Split] = scene.notes_of(parents.slots[done])
     sizes = np.array([split.count for split in splits], np.intp)
     counts = np.ones(len(given), np.intp)
     counts[done] += sizes
@@ -83,12 +83,16 @@ def plan_concat(scene: Scene, node: Node) -> Planned:
     starts = starts_of(np.array([len(part) for part in parts]))
     source = np.repeat(np.arange(len(parts)), np.diff(starts))
     names = node.kwargs.get("labels") or [scene.graph.name_of(wire) for wire in wires]
+    if len(names) > len(wires):
+        raise GraphError(
+            f"{node.name!r} has {len(names)} labels for {counted(len(wires), 'input')}."
+        )
     layout = _stacked(parts).but(groups=_groups(parts))
     advice = "To tell them apart by where they came from: concat(..., key='source')"
     if (key := scene.settings(node)["key"]) is not None:
         _check_new_key(node, bare(key), parts)
         layout = layout.adding({bare(key): Column.of(names).take(source)}, [bare(key)])
-        advice = "Each input must come from another node."
+        advice = "Give each input a label of its own: concat({'a': ..., 'b': ...})"
     layout = unique(layout, node.name, lambda row: f"from {names[source[row]]!r}", advice)
 
     def needs(mask: Mask) -> list[tuple[Wire, Mask]]:

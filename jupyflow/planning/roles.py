@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.errors import MatchError, listing, suggestion
 from jupyflow.graph.node import Match
-from jupyflow.planning.layout import OPEN, Layout, Undecided
+from jupyflow.planning.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,14 @@ class Role:
     new_keys: tuple[str, ...] = ()  # the keys that it adds to the result
 
 
-def assign_roles(
-    node: str, inputs: Mapping[str, Layout], match: Match, final: bool
-) -> dict[str, Role]:
+def assign_roles(node: str, inputs: Mapping[str, Layout], match: Match) -> dict[str, Role]:
     """Give each input's role, in the inputs' order."""
     inputs = _with_shared_sweeps(node, inputs, match)
     first = next(iter(inputs))
-    if not final and _awaits_annotations(inputs, match):
-        raise Undecided
     _check_on(node, inputs, match)
     driver = first if match.cross or match.on is not None else _driver(node, inputs)
+    if driver == first and match.on is None and not match.cross:
+        inputs = {**inputs, first: _offering(inputs[first], _keys_in(inputs))}
     if driver in match.optional:
         raise MatchError(
             f"{node!r} has a step for each row of {driver!r}, so that input cannot be optional.\n"
@@ -68,18 +66,6 @@ def _offers(layout: Layout, first: bool, match: Match) -> tuple[str, ...]:
     return (*layout.keys, *(name for name in match.on or () if name in layout.columns))
 
 
-def _awaits_annotations(inputs: Mapping[str, Layout], match: Match) -> bool:
-    """Tell whether a step may yet add a column that would be compared."""
-    first, *others = inputs.values()
-    if match.on is not None:
-        return any(
-            not set(match.on) <= set(layout.columns) and layout.doubting(OPEN).any()
-            for layout in inputs.values()
-        )
-    wanted = {key for layout in others for key in layout.keys if key not in layout.sweeps}
-    return not wanted <= set(first.columns) and bool(first.doubting(OPEN).any())
-
-
 def _check_on(node: str, inputs: Mapping[str, Layout], match: Match) -> None:
     for name in match.on or ():
         if sum(name in layout.columns for layout in inputs.values()) < 2:
@@ -87,12 +73,23 @@ def _check_on(node: str, inputs: Mapping[str, Layout], match: Match) -> None:
             inputs[lacking].column(name, node, True, f"the rows of {lacking!r}")
 
 
+def _keys_in(inputs: Mapping[str, Layout]) -> set[str]:
+    return {key for layout in inputs.values() for key in layout.keys if key not in layout.sweeps}
+
+
+def _offering(layout: Layout, names: set[str]) -> Layout:
+    missing = sorted(names - set(layout.columns))
+    return layout.adding(dict.fromkeys(missing, layout.absent())) if missing else layout
+
+
 def _driver(node: str, inputs: Mapping[str, Layout]) -> str:
-    wanted = {k for layout in inputs.values() for k in layout.keys if k not in layout.sweeps}
+    wanted = _keys_in(inputs)
     for place, (name, layout) in enumerate(inputs.items()):
         if wanted <= set(layout.keys if place else layout.columns):
             return name
     first, *others = inputs.values()
+    if first.may_gain(final=True):  # no row is left to show that it lacks the others' keys
+        return next(iter(inputs))
     lines = [
         f"  {name!r} has {listing(map(layout.annotations.shown, layout.keys))}"
         for name, layout in inputs.items()

@@ -1,12 +1,17 @@
-"""What the planning of every node can see and share during one run."""
+"""What the planning of every node can see and share during one run.
 
+Whatever may differ from one plan to the next is read through the scene, which notes it as a
+premise of the node's plan.
+"""
+
+import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from jupyflow.data.column import Column, Indices
+from jupyflow.data.column import Column, Indices, Mask, same
 from jupyflow.data.copying import Values
 from jupyflow.data.hashing import Hashes, mix
 from jupyflow.graph.arguments import Param, Wire, replacing
@@ -15,9 +20,10 @@ from jupyflow.graph.node import Node
 from jupyflow.graph.streaming import Streaming
 from jupyflow.planning.layout import FAILED, MAY_GO, OPEN, PENDING, Layout, Undecided
 from jupyflow.planning.slots import Slots, Status
-from jupyflow.planning.steps import Operation, Steps
+from jupyflow.planning.steps import Operation, Steps, mask_of
 
 T = TypeVar("T")
+Premise: TypeAlias = Callable[[], bool]  # tells whether something that a plan read still holds
 
 
 class Unfinished(Undecided):
@@ -40,6 +46,7 @@ class Scene:
         self.generating: set[int] = set()  # those that gave a generator, unforeseen
         self.streaming = Streaming(())
         self.abandoned: set[int] = set()  # nodes that were stopped for failing every time
+        self.premises: list[Premise] = []  # of the node that is being planned
         self._once: dict[Hashable, Any] = {}
 
     def once(self, node: Node, what: Hashable, make: Callable[[], T]) -> T:
@@ -58,6 +65,7 @@ class Scene:
 
     def layout(self, wire: Wire) -> Layout:
         found = self.layouts[wire]
+        self.premises.append(lambda: self.layouts[wire] is found)
         if found is None:
             raise Undecided
         return found
@@ -81,11 +89,17 @@ class Scene:
     def finished(self, wire: Wire) -> tuple[Layout, Values]:
         """Give the rows of a table whose values decide a plan, once they have all run."""
         layout = self.layout(wire)
+        if (layout.state == PENDING).any() or layout.doubting(MAY_GO | OPEN).any():
+            raise Unfinished(wire)
         live = layout.take(np.flatnonzero(layout.live))
-        waiting = (layout.state == PENDING).any() or layout.doubting(MAY_GO | OPEN).any()
-        if waiting or not self.slots.held[live.slots].all():
+        if not self.slots.held[live.slots].all():
+            self.premises.append(lambda: not self.slots.held[live.slots].all())
             raise Unfinished(wire)
         return live, Values(self.slots.values[live.slots])
+
+    def whole(self, wire: Wire) -> tuple[Wire, Mask]:
+        """Ask for all rows of a table."""
+        return wire, np.ones(len(self.layout(wire)), bool)
 
     def steps(
         self, operation: Operation, layout: Layout, inputs: Sequence[Indices | int]
@@ -111,11 +125,37 @@ class Scene:
         slots = np.full(len(steps.layout), -1)
         slots[steps.rows] = steps.slots
         layout = steps.layout.but(slots=slots, groups=None)
-        return layout.marking(self.status_of(layout) == Status.FAILED, FAILED)
+        if not len(steps.slots):
+            return layout
+        failed = self._read(lambda: self.slots.status[steps.slots] == Status.FAILED)
+        return layout.marking(mask_of(steps.rows[failed], len(layout)), FAILED)
 
     def status_of(self, layout: Layout) -> Any:
         """Give the status of each live row's slot, and -1 for markers."""
         found = np.full(len(layout), -1, np.int8)
-        live = layout.live
-        found[live] = self.slots.status[layout.slots[live]]
+        if len(slots := layout.slots[live := layout.live]):
+            found[live] = self._read(lambda: self.slots.status[slots])
+        return found
+
+    def notes_of(self, slots: Indices) -> list[Any]:
+        return self._read_objects(lambda: self.slots.notes[slots])
+
+    def values_of(self, slots: Indices) -> list[Any]:
+        return self._read_objects(lambda: self.slots.values[slots])
+
+    def annotates(self, node: Node) -> bool:
+        """Tell whether a node's steps may return a Row."""
+        found = node.id in self.annotating
+        self.premises.append(lambda: (node.id in self.annotating) == found)
+        return found
+
+    def _read(self, read: Callable[[], Any]) -> Any:
+        found = read()
+        self.premises.append(lambda: same(read(), found))
+        return found
+
+    def _read_objects(self, read: Callable[[], Any]) -> list[Any]:
+        found: list[Any] = read().tolist()
+        if found:
+            self.premises.append(lambda: all(map(operator.is_, read(), found)))
         return found

@@ -220,7 +220,7 @@ def _scores(scene: Scene, node: Node, given: Layout, by: Any) -> _Scored:
     layout, steps = scene.steps(operation, given, [given.slots])
     status = scene.status_of(layout)
     scores = np.full(len(given), None, object)
-    scores[status == Status.DONE] = scene.slots.values[layout.slots[status == Status.DONE]]
+    scores[status == Status.DONE] = scene.values_of(layout.slots[status == Status.DONE])
     return _Scored(layout, scores, status == Status.TODO, [steps])
 
 

@@ -125,6 +125,8 @@ class Slots:
         self, kind: Hashable, count: int, identify: Callable[[], Hashes]
     ) -> tuple[Indices, Mask]:
         """Give the slots of some things of one kind, and tell which of them are new."""
+        if not count:
+            return np.zeros(0, np.intp), np.zeros(0, bool)
         known = self._known.get(kind)
         if known is None:
             slots = self._new(count)

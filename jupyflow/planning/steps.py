@@ -100,6 +100,11 @@ class Planned:
     partners: Mapping[str, tuple[Layout, Indices]] = field(default_factory=dict)
 
 
+def waiting_on(tables: Sequence[tuple[Wire, Mask]], layout: Layout, later: Needs) -> Planned:
+    """Ask only for the tables that decide a node's plan, and for its rows' inputs later."""
+    return Planned(layout, lambda _: tables, may_need=lambda rows: [*tables, *later(rows)])
+
+
 def no_needs(_: Mask) -> list[tuple[Wire, Mask]]:
     return []
 

@@ -87,7 +87,7 @@ def _one_to_one(
         scene, node, (what, func), lambda: Operation(node, role, func, (), fixed, piping=piping)
     )
     layout, steps = scene.steps(operation, given, [given.slots])
-    if func is item_actions.returned and node.id in scene.annotating:
+    if func is item_actions.returned and scene.annotates(node):
         layout = with_step_notes(scene, node, layout)
     return Planned(layout, same_rows(wire), [steps])
 

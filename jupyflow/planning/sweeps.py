@@ -49,7 +49,9 @@ def entries_of(scene: Scene, node: Node, swept: Sweep, parameter: str | None) ->
         swept = given if isinstance(given, Sweep) else sweep(given, sheet=swept.sheet)
     if isinstance(swept.source, Wired):
         return _entries_from_rows(scene, node, swept.source.wire, key, parameter)
-    values, labels = [scene.resolved(value) for value in swept.values], swept.labels
+    values, labels = list(swept.values), swept.labels
+    if not all(map(is_annotation, values)):
+        values = [scene.resolved(value) for value in values]
     if parameter is None:
         sets = values if swept.source is None else _sets_in_sheet(node, swept)
         return _sets(node, key, sets, labels)

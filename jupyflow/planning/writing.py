@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,9 @@ from jupyflow.planning.streaming import operation_for, own_piping
 
 def plan_write(scene: Scene, node: Node) -> Planned:
     (wire,), settings = node.args, scene.settings(node)
+    scene.written[node.id] = None
+    earlier = dict(takewhile(lambda entry: entry[0] != node.id, scene.written.items()))
+    scene.premises.append(lambda: all(scene.written[id_] is was for id_, was in earlier.items()))
     layout = scene.layout(wire)
     pattern = settings["pattern"]
     fields = {name: scene.column(node, layout, name) for name in check_pattern(pattern, True)}
@@ -39,7 +43,7 @@ def plan_write(scene: Scene, node: Node) -> Planned:
     firsts, places = distinct(
         *combine([column.codes[rows] for column in fields.values()], len(rows))
     )
-    targets = scene.once(node, "targets", lambda: _Targets(scene, node))
+    targets = scene.once(node, "targets", lambda: _Targets(scene))
     slots = np.full(len(layout), -1)
     slots[rows] = scene.constants(
         (node.id, "paths"),
@@ -47,10 +51,9 @@ def plan_write(scene: Scene, node: Node) -> Planned:
         lambda new: fill_paths(pattern, settings["root"], annotations.take(firsts[new])),
     )[places]
     unsure = layout.doubt[rows] & MAY_GO != 0
-    scene.written[node.id] = Written(
-        node.name, annotations, scene.slots.values[slots[rows]], unsure
-    )
-    targets.check(scene.written[node.id])
+    written = Written(node.name, annotations, scene.slots.values[slots[rows]], unsure)
+    targets.check(written, [*filter(None, earlier.values())])
+    scene.written[node.id] = written
     fixed = {"writer": settings["writer"]}
     is_ours = str(getattr(fixed["writer"], "__module__", "")).startswith("jupyflow.")
     piping = own_piping(scene, node, form="as is" if is_ours else "bare")
@@ -75,8 +78,8 @@ class Written:
 class _Targets:
     """Checks one node's paths against each other, against other nodes' and against the sources."""
 
-    def __init__(self, scene: Scene, node: Node) -> None:
-        self.scene, self.node = scene, node
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
         self.folder: Callable[[str], str] = functools.cache(os.path.realpath)
         self.place: Callable[[Path], str] = functools.cache(self._place)
         self.passed: set[Path] = set()
@@ -88,9 +91,9 @@ class _Targets:
         place = os.path.join(self.folder(folder), name)
         return place.casefold() if sys.platform in ("win32", "darwin") else place
 
-    def check(self, ours: Written) -> None:
+    def check(self, ours: Written, earlier: Sequence[Written]) -> None:
         taken: dict[str, tuple[Written, int]] = {}
-        for written in self.scene.written.values():
+        for written in (*earlier, ours):
             for row, place in enumerate(map(self.place, written.paths)):
                 other, first = taken.setdefault(place, (written, row))
                 if other is not written or first != row:
@@ -114,7 +117,6 @@ class _Targets:
 
     def _refuse_if_sure(self, unsure: bool) -> None:
         if unsure and not self.scene.final:
-            del self.scene.written[self.node.id]
             raise Undecided
 
     def _source_at(self, path: Path) -> str | None:

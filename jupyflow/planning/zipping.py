@@ -35,7 +35,7 @@ def zip_groups(scene: Scene, node: Node, pairing: Pairing) -> Zipped:
 def _zip(scene: Scene, node: Node, pairing: Pairing, met: Meetings, into: Zipped) -> None:
     members = {role.name: met.members(role) for role in met.roles}
     tables = {name: table for name, (_, table) in members.items()}
-    matched = Pairing(node.name, tables, Match(met.on, node.match.unmatched), scene.final)
+    matched = Pairing(node.name, tables, Match(met.on, node.match.unmatched))
     into.left_out += matched.left_out
     kept = matched.state == LIVE
     sizes = np.bincount(matched.columns[MEETING].codes[kept], minlength=len(met.firsts))

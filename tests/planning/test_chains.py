@@ -176,8 +176,21 @@ def normalise(t, n, name):
     return replace(t, out=out, rows=rows)
 
 
+def look_up(t, n, name):
+    if set(t.keys) <= set(t.sweeps):  # then it is no lookup, and its unused row an error
+        return t
+    out = t.out.then(noted, name=name).then(scramble, t.out.flow.values([2, 3], key=name).then(abs))
+    return t.mapped(out, lambda value: scramble(value, 2 + value % 2))
+
+
+def annotate_late(t, n, name):
+    sheet = t.out.flow.values([0, 1]).then(lambda i: {name: i, f"{name}x": i + 1})
+    out = t.out.then(noted, name=name).annotate(sheet).where(f"{name}x == 2")
+    return t.keeping(out, lambda _, value: value is TRACE or value % 2)
+
+
 VERBS = [then, filter_, where, pin, where_noted, head, top, split, group, sweep, concat]
-VERBS += [rejoin, normalise, split, group]
+VERBS += [rejoin, normalise, split, group, look_up, annotate_late]
 tables = st.dictionaries(
     st.tuples(st.integers(0, 2), st.integers(0, 2)), st.integers(0, 10), min_size=1, max_size=6
 )

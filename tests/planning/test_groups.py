@@ -2,8 +2,12 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import jupyflow as jf
+from jupyflow.data.column import Column
+from jupyflow.data.spelling import meaning, natural_key
 
 
 @pytest.fixture
@@ -152,3 +156,11 @@ def test_two_channels_of_one_table_are_still_zipped(channel):
     rows = jf.Workflow(cache=False).table(lines).filter(lambda value: value != 12)
     zipped = channel(rows, 1).then(lambda a, b: list(zip(a, b, strict=True)), channel(rows, 2))
     assert zipped.run().values == [[(21, 22)]]
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.text("aAß 019.e-\n\0", min_size=1, max_size=4), unique=True))
+def test_the_short_cuts_for_plain_words_change_no_meaning_and_no_order(texts):
+    column = Column.of(texts)
+    assert column.present() == sorted(texts, key=lambda text: (*natural_key(meaning(text)), text))
+    assert not column.levels.wordy or texts == [*map(meaning, texts)]
