@@ -68,9 +68,9 @@ def differing_keys(images: Sequence[Image]) -> dict[str, list[Any]]:
     """Give the keys that tell a group's members apart, with their values."""
     if not isinstance(images, jf.Rows):
         return {}
-    columns = images.columns
-    values = {key: list(columns.columns[key].tolist()) for key in columns.keys}
-    return {key: column for key, column in values.items() if len(set(column)) > 1}
+    notes = images.annotations
+    values = {key: notes[key].tolist() for key in images.key_names}
+    return {key: column for key, column in values.items() if notes[key].nunique(dropna=False) > 1}
 
 
 @jf.node(family="image/stacks")
