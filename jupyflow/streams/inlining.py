@@ -32,7 +32,7 @@ _TAIL = """\
     except GeneratorExit:
         raise
     except BaseException as error:
-        raise link.failed(part_at(parts, error.__traceback__.tb_lineno), error) from None
+        return link.break_off(part_at(parts, error.__traceback__.tb_lineno), error)
     link.held = at, [item]
 """
 

@@ -181,7 +181,8 @@ class Link:
                 at += 1
                 box.append(within(self._parts[at], self._funcs[at - 1], box.pop()))
         except BaseException as error:
-            raise self.failed(self._parts[at], error) from None
+            self.break_off(self._parts[at], error)
+            return False
         self._charge(1)
         if self.form == "rows" or (notes and self.form == "as is"):
             box.append(noted(box.pop(), notes or ()))
@@ -244,11 +245,14 @@ class Link:
         if self.head.is_source and self.pipeline.failure is not None:
             raise self.pipeline.failure
 
-    def failed(self, part: Part | None, error: BaseException) -> BaseException:
-        """Note that the stream has broken off, and give what to raise to its reader."""
+    def break_off(self, part: Part | None, error: BaseException) -> None:
+        """End the stream for an error, and raise to its reader unless that only obeys a stop."""
         if isinstance(error, KeyboardInterrupt):
             self.pipeline.interrupt()
-            return error
+            raise error
+        if self.pipeline.is_obeyed_by(error):
+            self.close()
+            return
         swallowed = None if isinstance(self.head, Reader) else self.head.broken
         if self._failure is None:
             if isinstance(error, TypeError) and not self.given and part in self._parts[1:]:
@@ -259,7 +263,7 @@ class Link:
         if self.reader is not None:
             self.reader.broken = self.reader.broken or self._failure
             self.pipeline.alert()
-        return self._failure
+        raise self._failure from None
 
     def _charge(self, count: int) -> None:
         for part, seconds in zip(self._parts, self._spent, strict=True):

@@ -186,7 +186,8 @@ class Pipeline:
             self.interrupt()
             failure = Broken()
         except BaseException as error:
-            failure = Broken(part, error)
+            stopped = self.is_obeyed_by(error)
+            failure = Broken(marker=Marker.REMOVED) if stopped else Broken(part, error)
         # An iterator that a block returns would go on reading the streams after their end.
         lazy = isinstance(value, Iterator) and not isinstance(value, io.IOBase) and caller.links
         if (lazy or type(value) is GeneratorType) and not caller.broken:
@@ -255,6 +256,10 @@ class Pipeline:
             for holder in (*self.parts, *(job[0] for job in self._jobs.values()), *self.links):
                 vars(holder).clear()
             self._ways.clear()
+
+    def is_obeyed_by(self, error: BaseException) -> bool:
+        """Tell whether an error is a block's way to give up its work, having seen `jf.stopping`."""
+        return isinstance(error, InterruptedError) and self.loom.ending and self.failure is None
 
     def alert(self) -> None:
         for link in self.links:

@@ -115,6 +115,23 @@ def test_a_stop_reaches_pipelines_on_every_scheduler(scheduler, until, tmp_path)
         (tmp_path / "began").unlink()
 
 
+def test_a_block_may_give_up_its_item_at_a_stop_and_at_no_other_time(uncached, until):
+    def slow(n):
+        if n == 100:
+            jf.stopping(seconds)
+            raise InterruptedError
+        return n
+
+    out, seconds = uncached.add(lambda: (n for n in itertools.count())).then(slow), 60
+    run = out.start("serial")
+    until(lambda: passed_on(run, "slow", 100))
+    run.stop()
+    assert run.result(60).values == [list(range(100))]
+    seconds = 0
+    with pytest.raises(jf.RunError, match="InterruptedError"):
+        out.run("serial")
+
+
 def test_a_stop_starts_no_more_pipelines(uncached, until):
     def endless(_):
         yield from itertools.count()
