@@ -63,6 +63,19 @@ def _by_key(contents: Contents) -> dict[bytes, Any]:
     return dict(zip(np.frombuffer(contents[0], "V16").tolist(), contents[1], strict=True))
 
 
+def _in_order(joined: bytes, parts: Iterable[Contents]) -> list[Any] | None:
+    """Give the entries of some keys, if those come in the order in which they were stored.
+
+    That is so whenever a run is repeated, and spares it a dict of all keys.
+    """
+    found: list[Any] = []
+    for keys, entries in parts:
+        if not keys or not joined.startswith(keys, _KEY * len(found)):
+            return None
+        found += entries
+    return found if _KEY * len(found) == len(joined) else None
+
+
 def _json(prefixes: NDArray[np.int64]) -> str:
     """Give keys as SQLite takes many at once, in the order of its index."""
     return json.dumps(np.sort(prefixes).tolist())
@@ -173,7 +186,7 @@ class Finder:
 
     def __init__(self, database: Database) -> None:
         self.decoded: Decoded = database.decoded
-        self._latest: dict[int, dict[bytes, Any]] = database.latest
+        self._latest: dict[int, Contents] = database.latest
         self._rosters: dict[int, Roster] = database.rosters
         self._folder = str(database.root)
         self.used: set[int] = set()
@@ -190,14 +203,19 @@ class Finder:
         return None if indexed is None else roster.screen(indexed)
 
     def find(self, db: Connection, code: int, keys: Sequence[bytes]) -> list[Any]:
-        holders = _holders(db, code, self.roster(db, code), _prefixes(keys))
+        joined = b"".join(keys)
+        holders = _holders(db, code, self.roster(db, code), np.frombuffer(joined, "<i8")[::2])
+        items = pd.unique(holders)
         query = "SELECT id, replaced FROM items WHERE id IN (SELECT value FROM json_each(?))"
-        rows = db.execute(f"{query} ORDER BY id", (_json(pd.unique(holders)),)).fetchall()
+        rows = db.execute(f"{query} ORDER BY id", (_json(items),)).fetchall()
         latest = {item: self._latest.get(item) or self._read(db, item)[0] for item, _ in rows}
         self._latest.clear()
-        if sum(map(len, latest.values())) > 2 * len(keys):
+        if sum(len(entries) for _, entries in latest.values()) > 2 * len(keys):
             self._latest.update(latest)  # the rest may be of other nodes that call one function
-        parts = {item: _without(latest[item], replaced) for item, replaced in rows}
+        is_whole = len(rows) == len(items) and not any(replaced for _, replaced in rows)
+        if is_whole and (ordered := _in_order(joined, map(latest.__getitem__, items.tolist()))):
+            return ordered
+        parts = {item: _without(_by_key(latest[item]), replaced) for item, replaced in rows}
         sought = map(parts.get, holders.tolist(), repeat({}))
         found: list[Any] = list(map(dict.get, sought, keys))
         if found.count(None) > np.count_nonzero(holders == 0):  # keys may begin alike
@@ -211,20 +229,21 @@ class Finder:
         rows = db.execute("SELECT replaced FROM items WHERE id = ?", (item,)).fetchall()
         return _without(self._entries(db, item), rows[0][0]) if rows else {}
 
-    def _read(self, db: Connection, item: int) -> tuple[dict[bytes, Any], int]:
+    def _read(self, db: Connection, item: int) -> tuple[Contents, int]:
         self.used.add(item)
         rows = db.execute("SELECT checksum, blob FROM blobs WHERE id = ?", (item,)).fetchall()
         contents = unseal(*rows[0]) if rows else None
         if type(contents) is not tuple:
             self.damaged.add(item)
-            return {}, 0
-        return _by_key(contents), len(rows[0][1])
+            return (b"", []), 0
+        return contents, len(rows[0][1])
 
     def _entries(self, db: Connection, item: int) -> dict[bytes, Any]:
         """Give a segment's entries, and keep them for the keys that follow."""
         if item in self.decoded:
             return self.decoded[item][0]
-        entries, size = self._read(db, item)
+        contents, size = self._read(db, item)
+        entries = _by_key(contents)
         self._held = self._held * bool(self.decoded) + size + 200
         self.decoded[item] = entries, size + 200
         while self._held > _DECODED_BYTES and len(self.decoded) > 1:
