@@ -71,7 +71,7 @@ class Definitions:
         """
         if getattr(info, "cell_id", None):
             return False
-        request = getattr(self._shell, "get_parent", dict)() or {}
+        request: Any = getattr(self._shell, "get_parent", dict)() or {}
         return request.get("content", {}).get("allow_stdin") is not False
 
     def after(self, cell: Hashable, info: Any) -> tuple[bool, list[tuple[str, Any, Any]]]:

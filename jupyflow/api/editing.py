@@ -12,10 +12,8 @@ from jupyflow.graph.arguments import UNWIRED, Param, Sweep, Wire
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
 from jupyflow.graph.substitution import Substitution, params_in
-from jupyflow.graph.verbs import DEFAULTS
-
-VERBS = (*DEFAULTS, "input")
-_INPUTS = {"files": 0, "values": 0, "table": 0, "concat": 2}
+from jupyflow.graph.verbs import DEFAULTS, SOURCES
+from jupyflow.graph.verbs import VERBS as VERBS
 
 
 def add_blank(flow: Workflow, verb: str) -> Output:
@@ -27,7 +25,7 @@ def add_blank(flow: Workflow, verb: str) -> Output:
         return flow.input(next(name for name in names if name not in taken))
     if verb not in DEFAULTS:
         raise GraphError(f"There is no verb {verb!r}.")
-    inputs = [UNWIRED] * _INPUTS.get(verb, 1)
+    inputs = [UNWIRED] * (2 if verb == "concat" else verb not in SOURCES)
     return Output(flow, building.add_verb(graph, verb, *inputs, **DEFAULTS[verb]))
 
 

@@ -19,7 +19,7 @@ from jupyflow.engine.execution import Execution, Request
 from jupyflow.graph.arguments import Wire, Wired
 from jupyflow.graph.flattening import flattened
 from jupyflow.graph.graph import Graph
-from jupyflow.graph.homes import Home, clash, homes_of, kernel_home
+from jupyflow.graph.homes import Home, clash, homes_of, is_displaced, kernel_home
 
 if TYPE_CHECKING:
     from jupyflow.api.workflow import Workflow
@@ -34,7 +34,7 @@ class Launch:
         The folder that it must work in, if that is not the working folder: code from a workflow
         file finds its relative paths where it did when it was saved.
     graph
-        The workflow's graph, with relative paths that hold in that folder.
+        The workflow's graph, with relative paths that hold where it works.
     """
 
     def __init__(
@@ -47,15 +47,16 @@ class Launch:
         self._name, self._params = flow.name, dict(params or {})
         self._cache = default_folder() if flow.cache is True else flow.cache or None
         self._wires = list(dict.fromkeys(map(flow._wire, outs))) or _ends(flow.graph)
-        chosen = [force] if isinstance(force, str | Wired) else () if force is True else force or ()
-        self._forced = [flow.graph.name_of(replace(flow._wire(out), port=None)) for out in chosen]
         self._is_all_forced = force is True
+        chosen: Any = [force] if isinstance(force, str | Wired) else force is not True and force
+        self._forced = [flow.graph.name_of(replace(flow._wire(o), port=None)) for o in chosen or ()]
         self.graph = up_to_date(flow.graph)
         self.home = self._home()
-        if self.home is not None:
+        if self.home is not None or is_displaced(self.graph):
             from jupyflow.formats.jflow.paths import moved_with
 
-            self.graph, self._params = moved_with(self.graph, self._params, self.home.folder)
+            folder = self.home.folder if self.home else Path.cwd()
+            self.graph, self._params = moved_with(self.graph, self._params, folder)
 
     def _home(self) -> Home | None:
         nodes = self.graph.upstream({wire.node for wire in self._wires} & self.graph.nodes.keys())

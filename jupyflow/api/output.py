@@ -13,6 +13,7 @@ from jupyflow.api.table import Table
 from jupyflow.data.annotations import bare
 from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggestion
 from jupyflow.graph.arguments import UNWIRED, Expr, Param, Wire, Wired
+from jupyflow.graph.assigning import assigned, without_arguments
 from jupyflow.graph.node import Match, Node
 
 if TYPE_CHECKING:
@@ -371,7 +372,7 @@ class Output(Wired):
         building.change(
             self.graph,
             self.wire,
-            lambda graph, node: building.settled(graph, building.assigned(node, arguments)),
+            lambda graph, node: building.settled(graph, assigned(node, arguments)),
         )
 
     def redefine(self, func: "Callable[..., Any] | Workflow", /, *args: Any, **kwargs: Any) -> None:
@@ -399,9 +400,7 @@ class Output(Wired):
         >>> rounded.run().values
         [2]
         """
-        building.change(
-            self.graph, self.wire, lambda _, node: building.without_arguments(node, names)
-        )
+        building.change(self.graph, self.wire, lambda _, node: without_arguments(node, names))
 
     def __getitem__(self, port: str | int) -> "Output":
         """Give one of the node's named outputs."""

@@ -7,7 +7,6 @@ inputs and params. So the planner, the engine and the cache know nothing of sub-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from inspect import Parameter
-from pathlib import Path
 from typing import Any
 
 from jupyflow.data.annotations import bare
@@ -15,7 +14,6 @@ from jupyflow.data.errors import GraphError
 from jupyflow.graph.arguments import UNWIRED, Deferred, Param, Sweep, Wire, replacing
 from jupyflow.graph.checking import check_tuning, check_wire, lack_of
 from jupyflow.graph.equality import same_value
-from jupyflow.graph.folders import anchored
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.nesting import Subworkflow
 from jupyflow.graph.node import Node, Options
@@ -60,7 +58,6 @@ class _Flattening:
         self.settle, self.params = settle, params
         self.unsettled: set[int] = set()  # the nodes that boxes gave arguments to
         self.located: dict[Wire, Wire] = {}  # where the wires of boxes went
-        self.anchored: dict[Sweep, Sweep] = {}
         self.sweeps: dict[tuple[str, str, str], list[Sweep]] = {}
 
     def add(self, node: Node) -> Wire:
@@ -101,26 +98,13 @@ class _Level:
     """One use of one graph: the top one, or that of a box."""
 
     def __init__(
-        self,
-        whole: _Flattening,
-        graph: Graph,
-        given: Mapping[str, Any],
-        box: Node | None = None,
-        above: "_Level | None" = None,
-        typed: Mapping[str, Any] | None = None,
+        self, whole: _Flattening, graph: Graph, given: Mapping[str, Any], box: Node | None = None
     ) -> None:
-        self.whole, self.graph, self.box, self.above = whole, graph, box, above
-        self.given, self.typed = given, typed or {}  # the box's arguments: flat, and as they were
-        self.folder: Path | None = graph.folder or (above.folder if above else None)
+        self.whole, self.graph, self.box = whole, graph, box
+        self.given = given  # the box's arguments, in the flat graph's terms
         self.wires: dict[int, Wire] = {}
         self.boxes: dict[int, _Level] = {}
         self.substitution = Substitution(whole.flat, (Wire, Param), self._stand_in)
-
-    def folder_of(self, value: Any) -> Path | None:
-        """Tell where an argument's relative paths start: where it was typed."""
-        if isinstance(value, Param) and value.name in self.given:
-            return self.above.folder_of(self.typed.get(value.name)) if self.above else None
-        return None if self.folder == Path.cwd() else self.folder
 
     def _stand_in(self, value: Wire | Param) -> Any:
         if isinstance(value, Wire):
@@ -206,12 +190,10 @@ class _Level:
         return replace(concat, kwargs={"key": key, "labels": (*labels, *names[len(labels) :])})
 
     def _own(self, typed: Node) -> Node:
-        node, whole = self.substitution.node(typed), self.whole
-        if self.folder is not None:
-            node = anchored(typed, node, self.folder_of, whole.flat.params, whole.anchored)
-        if (tuned := node.tuned(whole.params)) is not typed:
-            check_tuning(tuned)
-        return tuned
+        node = self.substitution.node(typed).tuned(self.whole.params)
+        if node is not typed:
+            check_tuning(node)
+        return node
 
     def _within(self, node: Node) -> Node:
         """Give a node its box's name before its own, and the options that the box was given."""
@@ -244,7 +226,7 @@ class _Level:
             self.wires[box.id] = next(iter(box.inputs.values()))
             return
         given = box.arguments | self._spread(box, inner)
-        level = _Level(self.whole, inner.graph, given, box, self, original.arguments)
+        level = _Level(self.whole, inner.graph, given, box)
         self.boxes[box.id] = level
         level.expand(list(inner.graph.nodes))
         if self.box is None:

@@ -1,4 +1,4 @@
-"""The working folder that a workflow's code needs, if it names files by relative paths."""
+"""The folders at which a workflow's relative paths start, if not at the working folder."""
 
 import os
 from collections.abc import Iterable
@@ -53,10 +53,17 @@ def kernel_home(nodes: Iterable[Node]) -> list[Home]:
 
     for node in _opened(nodes):
         if node.ports and not isinstance(node.ports.func, Deferred | Box):
-            for path in map(os.fspath, reach(node.ports.func).paths):
+            for path in map(str, reach(node.ports.func).paths):
                 if not os.path.isabs(path) and os.path.isfile(path):
                     return [Home(Path.cwd(), path, repr(node.name))]
     return []
+
+
+def is_displaced(graph: Graph) -> bool:
+    """Tell whether a workflow, or one in it, was opened in another working folder."""
+    boxes = [node.inner for node in _opened(graph.nodes.values()) if node.inner]
+    folders = {graph.folder, *(box.graph.folder for box in boxes)} - {None}
+    return bool(folders) and folders != {Path.cwd()}
 
 
 def _opened(nodes: Iterable[Node]) -> list[Node]:

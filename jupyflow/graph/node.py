@@ -121,10 +121,8 @@ class Node:
         def value_of(param: Param) -> Any:
             return param if params is None else params[param.name]
 
-        match, options = (
-            type(group)().changed(self.name, replacing(group.chosen(), value_of, Param))
-            for group in (self.match, self.options)
-        )
+        match = Match().changed(self.name, replacing(self.match.chosen(), value_of, Param))
+        options = Options().changed(self.name, replacing(self.options.chosen(), value_of, Param))
         is_same = (match, options) == (self.match, self.options)
         return self if is_same else replace(self, match=match, options=options)
 

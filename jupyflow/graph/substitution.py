@@ -42,6 +42,9 @@ class Substitution:
                 return swept
             return replace(swept, source=Wired(self._graph, wire))
         if swept.source is None:
+            kinds = set(map(type, swept.values))  # there may be a million numbers
+            if not any(issubclass(kind, (*self._found, list, tuple, dict)) for kind in kinds):
+                return swept
             values = tuple(map(self.value, swept.values))
             same = all(a is b for a, b in zip(values, swept.values, strict=True))
             return swept if same else replace(swept, values=values)

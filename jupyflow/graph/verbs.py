@@ -23,5 +23,8 @@ DEFAULTS: Mapping[str, Mapping[str, Any]] = {
     "write": {"pattern": ..., "writer": None, "root": None},
 }
 
+VERBS = (*DEFAULTS, "input")
+SOURCES = ("files", "input", "table", "values")  # the verbs that take no input
+
 # The verbs that may be given the path of a sheet, and the setting that takes it.
 SHEET_SETTINGS = {"table": "data", "annotate": "table"}

@@ -102,7 +102,7 @@ def _is_dotted_name(code: CodeType, loads: list[dis.Instruction]) -> bool:
 
 def _made_once(code: CodeType, instructions: list[dis.Instruction]) -> dict[Any, dis.Instruction]:
     """Give the local variables that get one value only, each with the instruction that makes it."""
-    stores = defaultdict(list)
+    stores: dict[Any, list[dis.Instruction]] = defaultdict(list)
     for before, store in itertools.pairwise(instructions):
         if store.opname.startswith(("STORE_FAST", "STORE_DEREF")):
             for name in store.argval if isinstance(store.argval, tuple) else [store.argval]:

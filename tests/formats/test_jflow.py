@@ -399,3 +399,31 @@ def test_another_kind_of_file_is_not_overwritten_and_a_slip_is_pointed_out():
     assert list(jf.load("analysis")) == []
     with pytest.raises(FileNotFoundError, match=r"Did you mean 'analysis\.jflow'"):
         jf.load("analsis.jflow")
+
+
+DB_PASSWORD = "opened sesame"
+
+
+def test_a_password_stays_out_of_files_and_scripts(monkeypatch):
+    flow = jf.Workflow(cache=False)
+    flow.add(lambda: len(DB_PASSWORD))
+    with pytest.warns(UserWarning, match="DB_PASSWORD, which is taken for a secret"):
+        assert "sesame" not in flow.save("a").read_text() + flow.to_code()
+    with pytest.raises(jf.GraphError, match="DB_PASSWORD"):
+        jf.load("a").run()
+    monkeypatch.setenv("DB_PASSWORD", "four")
+    assert jf.load("a").run()["lambda"].values == [4]
+
+
+def test_texts_and_values_that_are_paths_hold_when_the_folder_changes(work, tmp_path, monkeypatch):
+    for folder, content in ((work, "abc"), (tmp_path, "a")):
+        (folder / "data").mkdir()
+        (folder / "data" / f"{content}.txt").touch()
+        (folder / "a.txt").write_text(content)
+    flow = jf.Workflow(cache=False)
+    flow.values([Path("a.txt")]).then(size, "a.txt")
+    flow.add(os.listdir, "data/")
+    opened = jf.load(flow.save("sub/a"))
+    monkeypatch.chdir(tmp_path)
+    for each in (opened, jf.load(work / "sub/a")):
+        assert [table.values for table in each.run().values()] == [[6], [["abc.txt"]]]

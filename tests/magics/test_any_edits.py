@@ -125,6 +125,9 @@ def edit(flow, draw, functions):
             one(
                 lambda: target.match(**one({}, {"cross": True}, {"optional": "other"})),
                 lambda: target.options(**one({"retries": 0}, {"retries": 2}, {"bypass": True})),
+                lambda: target.match(cross=flow.param("switch", False)),
+                lambda: target.options(bypass=flow.param("switch", False)),
+                lambda: flow.concat({"one": target, "other": out()}),
                 lambda: target.redefine(one(*functions), *inputs[:1]),
                 lambda: editing.set_sets(target, jf.sweep([{"offset": 1}])),
                 lambda: editing.paste(flow, editing.copied(flow, [node.id, out().wire.node])),

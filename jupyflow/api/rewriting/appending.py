@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from jupyflow.api import building
 from jupyflow.api.record import Event
-from jupyflow.api.rewriting.draft import Draft, Misfit, Pairs, Scope
+from jupyflow.api.rewriting.draft import Draft, Misfit, Scope
 from jupyflow.api.rewriting.rehearsal import Misnamed, Rehearsal
 from jupyflow.data.errors import GraphError
-from jupyflow.formats.python.calls import match_parts
+from jupyflow.formats.python.calls import Pairs, as_typed, tuning_parts
 from jupyflow.formats.python.layout import laid_out
 from jupyflow.graph.arguments import Sweep, Wire
+from jupyflow.graph.assigning import assigned, trimmed, without_arguments
 from jupyflow.graph.equality import is_seeded, same_value
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.history import ABSENT
@@ -123,7 +123,7 @@ class _Appending:
             old = replace(old, match=type(old.match)())
         old = self._call(old, new) if new.ports else self._verb(old, new)
         if not same_value(old.match, new.match):
-            self._line(old.id, "match", match_parts(new))
+            self._line(old.id, "match", tuning_parts(new)["match"])
         self._options(old, new)
         self.state.write("nodes", new.id, new)
 
@@ -131,7 +131,7 @@ class _Appending:
         before = vars(old.options)
         changed = {n: v for n, v in vars(new.options).items() if not same_value(before[n], v)}
         if changed:
-            self._line(old.id, "options", [(n, _listed(v)) for n, v in changed.items()])
+            self._line(old.id, "options", [(n, as_typed(n, v)) for n, v in changed.items()])
         return replace(old, options=new.options)
 
     def _changes(self, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
@@ -143,9 +143,9 @@ class _Appending:
         unset = [name for name in old.arguments if name not in new.arguments]
         sets = len(old.sets) == len(new.sets) and map(self.draft.is_unchanged, old.sets, new.sets)
         try:
-            less = building.without_arguments(old, unset) if unset else old
+            less = without_arguments(old, unset) if unset else old
             changes = self._changes(less.arguments, new.arguments)
-            result = building.assigned(less, changes)
+            result = assigned(less, changes)
             is_enough = list(result.inputs) == list(new.inputs)
             is_enough &= result.arguments.keys() == new.arguments.keys()
             is_enough &= not any(isinstance(v, Sweep) and v.holds_sets for v in changes.values())
@@ -156,7 +156,7 @@ class _Appending:
             return result
         args: Pairs = [(None, value) for value in (new.ports.func, *new.args)]
         self._line(old.id, "redefine", [*args, *new.kwargs.items()])
-        return building.trimmed(replace(new, match=old.match, options=old.options))
+        return trimmed(replace(new, match=old.match, options=old.options))
 
     def _verb(self, old: Node, new: Node) -> Node:
         before, after = dict(old.arguments), dict(new.arguments)
@@ -171,7 +171,7 @@ class _Appending:
         unset = [name for name in before if name not in after]
         unset += [column(name) for name in was if name not in kept]
         values = self._changes({name: was[name] for name in kept}, now)
-        changes = {n: _listed(v) for n, v in self._changes(before, after).items()}
+        changes = {n: as_typed(n, v) for n, v in self._changes(before, after).items()}
         self._set(old.id, unset, changes | {column(n): v for n, v in values.items()})
         return old
 
@@ -193,7 +193,3 @@ class _Appending:
         changed = [(name, w) for name, w in outputs.items() if played.outputs.get(name) != w]
         if changed:
             self._line(None, "output", list(changed))
-
-
-def _listed(value: Any) -> Any:
-    return list(value) if type(value) is tuple and all(type(v) is str for v in value) else value

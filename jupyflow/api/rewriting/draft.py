@@ -11,7 +11,7 @@ from typing import Any
 from jupyflow.api import cells
 from jupyflow.api.definitions import is_workflow
 from jupyflow.api.record import Event, Record
-from jupyflow.formats.python.calls import match_parts, option_parts, parts
+from jupyflow.formats.python.calls import Pairs, parts, tuning_parts
 from jupyflow.formats.python.layout import laid_out, quoted
 from jupyflow.formats.python.naming import has_own_name, stem_of
 from jupyflow.formats.python.preamble import identifier, is_name
@@ -22,7 +22,6 @@ from jupyflow.graph.graph import Graph
 from jupyflow.graph.nesting import Subworkflow
 from jupyflow.graph.node import Node, wire_in
 
-Pairs = list[tuple[str | None, Any]]
 _LONGEST_DETOUR = 12  # new nodes that may go in front of an old one
 
 
@@ -265,7 +264,7 @@ class Draft:
         self.happen(Event("added", node.id, self.stem(node)))
         self.nameable.add(node.id)
         self.done.add(node.id)
-        for name, given in (("match", match_parts(node)), ("options", option_parts(node))):
+        for name, given in tuning_parts(node).items():
             text += self.call(name, given) if given else ""
         return text + (self.call("named", self.naming(node)) if node.id in self.pinned else "")
 
@@ -360,7 +359,7 @@ class Draft:
     def _can_make(self, node: Node) -> bool:
         if node.id in self.record.graph.nodes or node.verb == "input" or self.scope != Scope.ALL:
             return False
-        values = [value for _, value in (*parts(node)[2], *match_parts(node), *option_parts(node))]
+        values = [v for pairs in (parts(node)[2], *tuning_parts(node).values()) for _, v in pairs]
         is_odd = any(wire.inside for wire in node.wires())
         is_odd = is_odd or any(isinstance(v, Sweep) and v in self.shared for v in values)
         return not is_odd and all(map(self._has_names_for, values))

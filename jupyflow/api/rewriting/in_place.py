@@ -7,22 +7,20 @@ from typing import Any
 
 import libcst as cst
 
-from jupyflow.api import building
 from jupyflow.api.record import Event
 from jupyflow.api.rewriting import slots, syntax
 from jupyflow.api.rewriting.agenda import Agenda
-from jupyflow.api.rewriting.draft import Draft, Misfit, Pairs, Scope
+from jupyflow.api.rewriting.draft import Draft, Misfit, Scope
 from jupyflow.api.rewriting.survey import has_stars
 from jupyflow.data.errors import GraphError
-from jupyflow.formats.python.calls import match_parts, option_parts
+from jupyflow.formats.python.calls import Pairs, as_typed, tuning_parts
 from jupyflow.formats.python.naming import stem_of
 from jupyflow.formats.python.values import joined
 from jupyflow.graph.arguments import UNWIRED, Sweep, Wire
+from jupyflow.graph.assigning import assigned
 from jupyflow.graph.checking import check_fit
 from jupyflow.graph.equality import same_value
 from jupyflow.graph.node import Node, wire_in
-
-_SETTINGS = {"match": match_parts, "options": option_parts}
 
 
 def edit_statements(draft: Draft, elsewhere: str) -> None:
@@ -185,7 +183,7 @@ class _Statement:
         is_other = node and is_rebuilt and stem_of(node) != stem_of(draft.record.graph.nodes[id_])
         draft.happen(replace(link, value=draft.stem(node)) if node and is_other else link)
         present = {event.method for _, event in self.survey.links(id_)}
-        suffixes = [(m, of(node)) for m, of in _SETTINGS.items() if node and is_rebuilt]
+        suffixes = list(tuning_parts(node).items()) if node and is_rebuilt else []
         if node and id_ in draft.pinned and "named" not in present:
             suffixes.append(("named", draft.naming(node)))
         whole, new = new, new.with_changes(lpar=[], rpar=[])
@@ -275,13 +273,15 @@ class _Statement:
     def _arguments(
         self, call: Any, before: Pairs, after: Pairs, origins: Sequence[int | None]
     ) -> Any:
-        args = []
+        args, is_call = [], call.func.attr.value in ("then", "add")  # whose tuples stay tuples
         for (name, value), at in zip(after, origins, strict=True):
             old = None if at is None else call.args[at]
             if at is not None and self.draft.is_unchanged(before[at][1], value):
                 given = self.edited(call.args[at].value)
             else:
-                given = syntax.expression(self.draft.spelt(_listed(name, value, call)))
+                given = syntax.expression(
+                    self.draft.spelt(value if is_call else as_typed(name, value))
+                )
             if old is not None and (old.keyword and old.keyword.value) == name:
                 args.append(old.with_changes(value=given))
                 continue
@@ -321,7 +321,7 @@ class _Statement:
             self._drop([part.value])
             return part.with_changes(value=syntax.expression(draft.spelt(changes[name])))
 
-        draft.state.write("nodes", id_, building.assigned(old, changes))
+        draft.state.write("nodes", id_, assigned(old, changes))
         self.agenda.patched.add(id_)
         return syntax.with_operands(call, patch)
 
@@ -350,7 +350,7 @@ class _Statement:
         elif id_ in draft.done and not same_value(getattr(old, method), getattr(new, method)):
             was, now = vars(getattr(old, method)), vars(getattr(new, method))
             before = [(name, was.get(name or "", self)) for name in keywords]
-            chosen = [name for name, _ in _SETTINGS[method](new)]
+            chosen = [name for name, _ in tuning_parts(new)[method]]
             kept = [n for n in keywords if n and (n in chosen or same_value(was[n], now[n]))]
             after = [(name, now[name]) for name in dict.fromkeys([*kept, *chosen]) if name]
         else:
@@ -408,10 +408,3 @@ def _overrides_any(call: Any) -> bool:
 def _by_keyword(node: Node) -> dict[str, Any]:
     arguments = node.arguments
     return arguments if node.ports else {**arguments.pop("values", {}), **arguments}
-
-
-def _listed(name: str | None, value: Any, call: Any) -> Any:
-    """Give names as the list that people would write. A function's tuple stays one."""
-    is_call = call.func.attr.value in ("then", "add")
-    is_names = name in ("by", "over", "on", "keys", "labels", "optional", "depends_on")
-    return list(value) if is_names and not is_call and type(value) is tuple else value

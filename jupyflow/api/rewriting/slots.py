@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jupyflow.api.rewriting.draft import Pairs
 from jupyflow.data.annotations import bare
-from jupyflow.formats.python.calls import parts, settings_of
+from jupyflow.formats.python.calls import Pairs, parts, settings_of
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.equality import same_value
 from jupyflow.graph.node import Node

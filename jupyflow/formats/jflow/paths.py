@@ -16,7 +16,7 @@ from jupyflow.graph.ports import Ports
 from jupyflow.graph.verbs import SHEET_SETTINGS
 
 # What a place in a node takes. A function's argument "may" be a path: a `Path` is one, and so is a
-# text that names a file.
+# text that names a file, or a folder with a `/`.
 Role = Literal["may", "path", "pattern"]
 Visit = Callable[[Any, Role], Any]
 
@@ -34,6 +34,7 @@ def moved_with(graph: Graph, params: Mapping[str, Any], end: Path) -> tuple[Grap
     copy = moved(graph, Path.cwd(), Path.cwd())
     copy.params |= {name: value for name, value in params.items() if name in copy.params}
     copy = moved(copy, Path.cwd(), end)
+    copy.moved = graph.moved
     return copy, {name: copy.params.get(name, value) for name, value in params.items()}
 
 
@@ -62,8 +63,13 @@ def each_path(value: Any, change: Callable[[Any], Any]) -> Any:
 def is_path(value: Any, role: Role, folder: Path) -> bool:
     if not isinstance(value, str) or role != "may":
         return isinstance(value, str | Path)
-    looks_so = might_be_path(value) and ("." in value or "/" in value)
-    return looks_so and os.path.isfile(folder / value)
+    if not might_be_path(value):
+        return False
+    return os.path.exists(folder / value) if "/" in value else _is_file(value, folder)
+
+
+def _is_file(name: str, folder: Path) -> bool:
+    return "." in name and os.path.isfile(folder / name)
 
 
 def with_paths(node: Node, params: dict[str, Any], visit: Visit, inner: dict[str, Role]) -> Node:
@@ -150,5 +156,7 @@ class _Move:
         new = relative(os.path.join(folders[0], text), Path(folders[1]))
         if isinstance(value, Path):
             return Path(new)
-        is_unclear = new.startswith("~") or (role == "may" and "." not in new and "/" not in new)
+        is_unclear = new.startswith("~") or (
+            role == "may" and "/" not in new and not _is_file(new, self._end)
+        )
         return "./" * is_unclear + new + "/" * text.endswith("/")

@@ -25,10 +25,9 @@ from jupyflow.graph.graph import Graph
 from jupyflow.graph.nesting import Subworkflow
 from jupyflow.graph.node import Node, Note
 from jupyflow.graph.ports import Ports
-from jupyflow.graph.verbs import DEFAULTS
+from jupyflow.graph.verbs import DEFAULTS, SOURCES
 
 MAX_DEPTH = 64  # of a value
-_SOURCES = ("files", "input", "table", "values")
 
 
 def validated(document: dict[str, Any], path: Path) -> schema.File:
@@ -270,8 +269,8 @@ def _chosen(what: str, name: Any, known: dict[str, Any]) -> Any:
 
 def _settings(verb: str, inputs: int, given: dict[str, Any]) -> dict[str, Any]:
     """Check how a verb is called, and fill in its defaults."""
-    if not (inputs > 0 if verb == "concat" else inputs == (verb not in _SOURCES)):
-        wanted = "no input" if verb in _SOURCES else "an input"
+    if not (inputs > 0 if verb == "concat" else inputs == (verb not in SOURCES)):
+        wanted = "no input" if verb in SOURCES else "an input"
         raise GraphError(f'{verb} takes {wanted}, but has {inputs} in its "args".')
     defaults = dict(DEFAULTS.get(verb, {"name": None}))
     for name in given:

@@ -7,9 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, WithJsonSchema
 
 from jupyflow.formats.jflow.text import FORMAT, VERSION
 from jupyflow.graph.nesting import MAX_NODES
-from jupyflow.graph.verbs import DEFAULTS
+from jupyflow.graph.verbs import VERBS
 
-VERBS = (*DEFAULTS, "input")
 # `reading` checks values itself, since a union of so many forms gives no clear message.
 Value = Annotated[Any, WithJsonSchema({"const": "any value"})]
 Name = Annotated[str, Field(pattern=r"\S")]

@@ -55,7 +55,7 @@ def _home(graph: Graph, code: Iterable[str], folder: Path) -> tuple[Path, list[s
     """Find where the relative paths in a file's code start, and name those that start elsewhere."""
     here, nodes = Path.cwd(), graph.nodes.values()
     if homes := homes_of(graph, nodes):
-        home, *others = [*homes.values(), *(() if here in homes else kernel_home(nodes))]
+        home, *others = [*homes.values(), *([] if here in homes else kernel_home(nodes))]
         return home.folder, [f"a second working folder: {other}" for other in others]
     is_tied = here != folder and FileNames(map(ast.parse, code)).found_in(here)
     return here if is_tied else folder, []

@@ -26,7 +26,7 @@ _FIRST = {
     "where": "expression",
     "write": "pattern",
 }
-_NAMES = ("by", "keys", "labels", "names", "on", "over")
+_NAMES = ("by", "keys", "labels", "names", "on", "over", "optional", "depends_on")
 
 
 def settings_of(node: Node) -> dict[str, Any]:
@@ -39,11 +39,7 @@ def settings_of(node: Node) -> dict[str, Any]:
         default = defaults.get(name, dataclasses.MISSING)
         return type(value) is type(default) and bool(value == default) and value is not ...
 
-    return {
-        name: list(value) if name in _NAMES and type(value) is tuple else value
-        for name, value in node.kwargs.items()
-        if not is_default(name, value)
-    }
+    return {name: as_typed(name, v) for name, v in node.kwargs.items() if not is_default(name, v)}
 
 
 def parts(node: Node) -> tuple[Wire | None, str, Pairs]:
@@ -71,15 +67,18 @@ def parts(node: Node) -> tuple[Wire | None, str, Pairs]:
 
 def changed_fields(settings: Any) -> dict[str, Any]:
     """Give the fields of a node's `match` or `options` that are not at their defaults."""
-    return {n: list(v) if isinstance(v, tuple) else v for n, v in settings.chosen().items()}
+    return {name: as_typed(name, value) for name, value in settings.chosen().items()}
 
 
-def match_parts(node: Node) -> Pairs:
-    return list(changed_fields(node.match).items())
+def tuning_parts(node: Node) -> dict[str, Pairs]:
+    """Give the arguments of a node's `match` and of its `options`."""
+    groups = {"match": node.match, "options": node.options}
+    return {name: list(changed_fields(group).items()) for name, group in groups.items()}
 
 
-def option_parts(node: Node) -> Pairs:
-    return list(changed_fields(node.options).items())
+def as_typed(name: str | None, value: Any) -> Any:
+    """Give a setting's names as the list that people would write."""
+    return list(value) if name in _NAMES and type(value) is tuple else value
 
 
 class Calls:
@@ -111,32 +110,17 @@ class Calls:
         finally:
             self.speller.special = outer
 
-    def _spelt(self, node: Node, pairs: Pairs) -> list[tuple[str | None, str]]:
-        return [(name, self.argument(value, role_in(node, name))) for name, value in pairs]
+    def tuning(self, node: Node) -> str:
+        """Give the calls of `match` and `options` that a node needs."""
+        return "".join(
+            method(name, [(n, self.argument(value, role_in(node, n))) for n, value in pairs])
+            for name, pairs in tuning_parts(node).items()
+            if pairs
+        )
 
-    def arguments(self, node: Node) -> list[tuple[str | None, str]]:
-        return self._spelt(node, parts(node)[2])
 
-    def call(self, node: Node) -> tuple[Wire | None, str]:
-        """Give the output that a node is made from, and such a text as `.then(blur, sigma=2)`."""
-        receiver, method, _ = parts(node)
-        return receiver, self.method(method, self.arguments(node))
-
-    def method(self, name: str, arguments: list[tuple[str | None, str]]) -> str:
-        return f".{name}({joined(arguments)})"
-
-    def match(self, node: Node) -> str:
-        given = self._spelt(node, match_parts(node))
-        return self.method("match", given) if given else ""
-
-    def options(self, node: Node) -> str:
-        given = self._spelt(node, option_parts(node))
-        return self.method("options", given) if given else ""
-
-    def expression(self, node: Node) -> str:
-        receiver, call = self.call(node)
-        start = self._flow if receiver is None else self.wire(receiver)
-        return start + call + self.match(node) + self.options(node)
+def method(name: str, arguments: list[tuple[str | None, str]]) -> str:
+    return f".{name}({joined(arguments)})"
 
 
 def role_in(node: Node, parameter: str | None) -> str:

@@ -12,13 +12,15 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import os
+import re
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from jupyflow.formats.python.drafts import Draft
-from jupyflow.formats.python.layout import laid_out
+from jupyflow.formats.python.layout import laid_out, quoted
 from jupyflow.formats.python.preamble import Import
 from jupyflow.formats.python.references import NOWHERE, is_installed
 from jupyflow.formats.python.scopes import Use, chain_of, outside
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 # Packages that load a submodule when it is first used.
 _SELF_LOADING = ("jupyflow", "numpy", "os", "pandas", "scipy", "skimage")
+_SECRET = re.compile(r"(password|passwd|(api|secret)_?key|(access|api|auth)_?token|_secret)$", re.I)
 _UNCHANGING = (int, float, complex, bool, str, bytes, tuple, frozenset, type(None))
 
 # Gives the number of the first parts of a dotted name that are to be replaced, and their new text.
@@ -211,6 +214,12 @@ class Linker:
 
             def write() -> list[str]:
                 role = f"the value of {wanted}"
+                if type(value) is str and value and _SECRET.search(wanted):
+                    self._speller.lack(
+                        f"{role}, which is taken for a secret. It is read from the "
+                        "environment variable of that name"
+                    )
+                    return [f"{name} = {self._speller.spelt(os.environ)}[{quoted(wanted)}]"]
                 text = self._speller.text(value, role) if first == name else first
                 return [laid_out(f"{name} = {text}")]
 

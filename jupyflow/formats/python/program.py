@@ -8,7 +8,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from jupyflow.formats.python.calls import Calls, parts, role_in
+from jupyflow.formats.python.calls import Calls, method, parts, role_in
 from jupyflow.formats.python.layout import WIDTH, laid_out, quoted
 from jupyflow.formats.python.naming import has_own_name, stem_of, wanted_names
 from jupyflow.formats.python.preamble import identifier, in_order
@@ -175,11 +175,10 @@ class _Section:
 
     def _expression(self, node: Node) -> str:
         calls = self._calls
-        receiver, method, pairs = parts(node)
+        receiver, verb, pairs = parts(node)
         texts = [(name, self._argument(node, name, value)) for name, value in pairs]
         start = self._flow if receiver is None else calls.wire(receiver)
-        settings = calls.match(node) + calls.options(node)
-        return start + calls.method(method, texts) + settings + self._naming(node, texts)
+        return start + method(verb, texts) + calls.tuning(node) + self._naming(node, texts)
 
     def _argument(self, node: Node, name: str | None, value: Any) -> str:
         """Spell an argument, by a variable if it is long or is one object with others."""
@@ -220,4 +219,4 @@ class _Section:
         self._names.add(node.name)
         self._first_names.add(first)
         is_needed = len(given) > 1 or name != node.name or not is_sure
-        return self._calls.method("named", given) if is_needed else ""
+        return method("named", given) if is_needed else ""

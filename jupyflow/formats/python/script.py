@@ -48,9 +48,9 @@ class Script:
             if not bound_by([statement.tree]):
                 # `f.calls = 0` belongs to `f`, and `matplotlib.use("agg")` to `matplotlib`.
                 known = (self.by_name[name] for name in statement.needs if name in self.by_name)
-                home = next(known, self.loose)
-                home.append(statement)
-                home.sort(key=lambda each: each.place)
+                owner = next(known, self.loose)
+                owner.append(statement)
+                owner.sort(key=lambda each: each.place)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Script, (self.text, self.folder, self.home)
