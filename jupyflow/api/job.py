@@ -44,12 +44,6 @@ class Job:
         self.stopped = False
         self.progress = 0, 0
 
-    def run(self) -> Any:
-        """Carry it out on this thread, as one of the kernel's runs."""
-        from jupyflow.api.run import in_foreground
-
-        return in_foreground(self)
-
     def _hear(self, done: int, total: int, *more: Any) -> None:
         self.progress = done, total
         self._bar.update(done, total, *more)

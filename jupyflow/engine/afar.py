@@ -73,7 +73,7 @@ def within(value: Any) -> Iterator[Afar]:
         for part in value.held:
             yield from within(part)
     elif type(value) is Spooled:
-        for part in (*value.pages, *value.returned):
+        for part in value.parts:
             yield from within(part)
 
 

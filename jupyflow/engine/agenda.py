@@ -59,7 +59,8 @@ class Agenda:
         self._uses[:count] = uses = np.bincount(reads, minlength=count)
         self.reused[:count] |= uses > 1
         books.release_spent(np.flatnonzero(slots.held[:count] & (uses == 0) & ~kept))
-        self.stale = self.broken = self._final = False
+        self.stale = books.planner.outdated  # by values that were just fetched from the cache
+        self.broken = self._final = False
         self._planned_at, self._planned_disk = perf_counter(), books.disk
         self._planning = self._planned_at - began
 

@@ -124,7 +124,4 @@ class Books:
 
 
 def _measured(measure: Callable[[Any], int], values: Sequence[Any]) -> list[int]:
-    return [
-        sum(map(measure, v.pages + v.returned)) if type(v) is Spooled else measure(v)
-        for v in values
-    ]
+    return [sum(map(measure, v.parts)) if type(v) is Spooled else measure(v) for v in values]

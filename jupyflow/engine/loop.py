@@ -11,7 +11,7 @@ on feeding the workers. A live pipeline may never land, so nothing but its own r
 import contextlib
 import contextvars
 import threading
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,8 @@ class Loop:
         self._router, self._homing = self._out.router, Homing(agenda.books)
         self.progress: dict[str, following.NodeProgress] = {}
         self._done = 0
-        self._began = self._told = perf_counter()
+        self._began = perf_counter()
+        self._telling = self._began + _REST  # when to tell of its progress next
         self.error: BaseException | None = None
         self.complete = False
 
@@ -184,13 +185,14 @@ class Loop:
         agenda, books = self._agenda, self._books
         for landing in self._out.landed(_TICK if agenda.stale or self._router.in_kernel else rest):
             self._land(*landing)
-        if (now := perf_counter()) > self._told + _REST:
-            self._told, (steps, seconds) = now, self._out.outlook()
+        if (now := perf_counter()) > self._telling:
+            began, (steps, seconds) = thread_time(), self._out.outlook()
+            if self._observed:
+                self.progress = following.progress_so_far(books, agenda.plan, agenda.work)
+            self._telling = now + max(_REST, 20 * (thread_time() - began))
             done, failed = self._done, len(books.faults)
             self._listener(done, done + steps, failed, now - self._began, seconds or None)
             self._bring_results()
-            if self._observed:
-                self.progress = following.progress_so_far(books, agenda.plan, agenda.work)
 
     def _land(self, flight: Flight, answer: Answer) -> None:
         agenda = self._agenda
