@@ -1,9 +1,7 @@
 """The functions behind the steps that jupyflow's own verbs make."""
 
-import dataclasses
 import math
 import numbers
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +13,10 @@ import pandas as pd
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import Column, objects
 from jupyflow.data.errors import listing
+from jupyflow.data.kinds import fields_of, is_record, is_xarray
 from jupyflow.data.row import Row
 from jupyflow.data.rows import Rows
+from jupyflow.planning.joining import as_rows
 from jupyflow.planning.slots import Marker, Split
 
 
@@ -44,7 +44,7 @@ def score(value: Any, by: Any) -> int | float:
     if callable(by):
         value = by(value)
     elif by is not None:
-        fields = _fields(value)
+        fields = fields_of(value) if is_record(type(value)) else {}
         if by not in fields and not hasattr(value, str(by)):
             raise KeyError(f"No field or annotation is named {by!r}. Fields: {listing(fields)}")
         value = fields[by] if by in fields else getattr(value, by)
@@ -60,12 +60,6 @@ def score(value: Any, by: Any) -> int | float:
             "score='<field>', or score=<function>."
         )
     return float(np.asarray(value, float).item())
-
-
-def _fields(value: Any) -> Mapping[Any, Any]:
-    if isinstance(value, Mapping | pd.Series):
-        return dict(value)
-    return vars(value) if dataclasses.is_dataclass(value) and hasattr(value, "__dict__") else {}
 
 
 @dataclass(frozen=True)
@@ -87,19 +81,13 @@ def split_of(count: int, labels: Any, notes: Any, key: str) -> Split:
     if labels is not None:
         column = Column.of(labels)
         labels = column.tolist()
-        if len(np.unique(column.ids())) < len(labels):
-            twice = next(
-                x
-                for x, same in zip(labels, pd.Index(column.ids()).duplicated(), strict=True)
-                if same
-            )
-            raise ValueError(f"Two pieces would have #{key}={twice}.")
+        for at in np.flatnonzero(pd.Index(column.ids()).duplicated())[:1]:
+            raise ValueError(f"Two pieces would have #{key}={labels[at]}.")
     return Split(count, labels, notes)
 
 
 def _elements(value: Any, key: str) -> tuple[Any, Any]:
-    xarray = sys.modules.get("xarray")
-    if xarray is not None and isinstance(value, xarray.DataArray | xarray.Dataset):
+    if is_xarray(value):
         if key not in value.dims:
             raise ValueError(f"There is no dimension {key!r} to split, only {listing(value.dims)}.")
         pieces = [value.isel({key: i}) for i in range(value.sizes[key])]
@@ -119,7 +107,7 @@ def _elements(value: Any, key: str) -> tuple[Any, Any]:
         raise TypeError(
             f"A {type(value).__name__} cannot be split. A list, mapping, array or DataFrame can."
         )
-    return None, list(value)
+    return None, as_rows(value, "Splitting it")
 
 
 def _labels(index: "pd.Index[Any]") -> Any:

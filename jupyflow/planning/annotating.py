@@ -12,7 +12,7 @@ from jupyflow.data.errors import MatchError
 from jupyflow.data.spelling import Annotation
 from jupyflow.graph.arguments import Expr, Wire
 from jupyflow.graph.node import Node
-from jupyflow.planning.expressions import evaluate, waiting_for
+from jupyflow.planning.expressions import evaluate
 from jupyflow.planning.layout import FAILED, OPEN, PENDING, Layout, Undecided, any_unknown
 from jupyflow.planning.lines import Sheet, find_lines, join_columns
 from jupyflow.planning.scene import Scene, Unfinished
@@ -46,7 +46,7 @@ def plan_annotate(scene: Scene, node: Node) -> Planned:
             column = column_of(results, name, node.name).spread(codes)
         else:
             column = column_of([value], name, node.name).take(np.zeros(len(layout), np.intp))
-        layout = _added(node, waiting_for(layout, column.unknown), {name: column}, replace)
+        layout = _added(node, layout.waiting_for(column.unknown), {name: column}, replace)
     return Planned(layout, same_rows(wire))
 
 
@@ -144,7 +144,7 @@ def plan_key(scene: Scene, node: Node) -> Planned:
     layout = scene.layout(wire)
     names = names_in(scene.settings(node)["names"])
     columns = {name: scene.column(node, layout, name) for name in names}
-    layout = waiting_for(layout, any_unknown(list(columns.values()), len(layout)))
+    layout = layout.waiting_for(any_unknown(list(columns.values()), len(layout)))
     return Planned(layout.adding(columns, names), same_rows(wire))
 
 

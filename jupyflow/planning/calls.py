@@ -15,7 +15,7 @@ from jupyflow.graph.arguments import Expr, Sweep, Wire
 from jupyflow.graph.node import Node
 from jupyflow.planning.annotating import with_step_notes
 from jupyflow.planning.carrying import carried
-from jupyflow.planning.expressions import evaluate, step_seeds, waiting_for
+from jupyflow.planning.expressions import evaluate, step_seeds
 from jupyflow.planning.guessing import guessed_match
 from jupyflow.planning.joining import check_size
 from jupyflow.planning.layout import PENDING, Layout, Undecided
@@ -122,7 +122,7 @@ class _Call:
 
     def _express(self, name: str, expression: Expr) -> None:
         codes, results = evaluate(self.scene, self.node, expression, self.layout)
-        self.layout = waiting_for(self.layout, codes == UNKNOWN)
+        self.layout = self.layout.waiting_for(codes == UNKNOWN)
         hashes = hash_values(results)
         identities, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
         slots = self.scene.constants(

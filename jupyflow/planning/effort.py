@@ -14,6 +14,7 @@ _WIDE = re.compile(r"\d{5}")
 _WIDE_FIELD = re.compile(r"%(?:\(.*?\))?[-+ #\d.]*(?:\d{5}|\*)", re.DOTALL)
 _MOST_DIGITS = 10_000  # to round to
 _FILLING = ("center", "ljust", "rjust", "zfill", "to_bytes")
+_CODING, _SLOW_CODECS = ("encode", "decode"), re.compile("(?i)puny|idna")
 _REPEATING = ("expandtabs", "join", "replace", "translate")
 
 
@@ -23,8 +24,10 @@ def size_of(value: Any) -> int:
     if isinstance(value, str | bytes):
         return len(value)
     if isinstance(value, list | tuple | set | dict):
-        parts = value.items() if isinstance(value, dict) else value
-        return len(value) + sum(map(size_of, parts))
+        size = len(value)
+        for part in value.items() if isinstance(value, dict) else value:
+            check(size := size + size_of(part))
+        return size
     return 1
 
 
@@ -63,16 +66,20 @@ def rounded(number: Any, digits: Any = None) -> Any:
 
 
 def weighed(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Guard a method whose result can be far larger than all that it is given."""
+    """Guard a method whose result can be far larger, or slower, than all that it is given."""
     name = getattr(method, "__name__", "")
-    if name not in (*_FILLING, *_REPEATING):
+    if name not in (*_FILLING, *_REPEATING, *_CODING, "fromkeys"):
         return method
 
     def call(*args: Any, **kwargs: Any) -> Any:
         own = size_of(method.__self__)  # type: ignore[attr-defined]
+        if name == "fromkeys":
+            check(size_of(args[0]) * size_of(args[1:]))
         for given in (*args, *kwargs.values()):
             if name == "join":
                 check(own * len(given))
+            elif name in _CODING:
+                check(own * own * bool(_SLOW_CODECS.search(str(given))))
             elif isinstance(given, int) and name != "replace":
                 check(given * (1 if name in _FILLING else own))
             elif name in _REPEATING:

@@ -17,9 +17,11 @@ from jupyflow.graph.arguments import Expr
 from jupyflow.graph.node import Node
 from jupyflow.planning.arithmetic import LongLists, evaluator, plain, values_of
 from jupyflow.planning.joining import combine, distinct
-from jupyflow.planning.layout import HOLLOW, LIVE, PENDING, Layout, any_unknown
+from jupyflow.planning.layout import HOLLOW, Layout, any_unknown
 from jupyflow.planning.scene import Scene
 from jupyflow.planning.terms import by_terms
+
+_NONE_GIVEN: tuple[Any, Objects] = pd.Index(np.zeros(0, np.uint64)), objects([])
 
 
 def step_seeds(node: Node, layout: Layout) -> Hashes:
@@ -65,16 +67,19 @@ class _Formula:
     """An expression, read once for a run, with the results that it has given row by row."""
 
     def __init__(self, expression: Expr, dotted: frozenset[str]) -> None:
-        tree = _DottedNames(dotted).visit(copy.deepcopy(expression.tree))
-        self.text, self.names = expression.text, _names_in(tree)
-        self.tree: ast.expr = LongLists().visit(tree)
+        try:
+            tree = _DottedNames(dotted).visit(copy.deepcopy(expression.tree))
+            self.text, self.names = expression.text, _names_in(tree)
+            self.tree: ast.expr = LongLists().visit(tree)
+        except RecursionError:
+            raise InputError(f"The expression {expression.text!r:.80} is too long.") from None
         self._given: dict[Any, tuple[Any, Objects]] = {}  # an index of hashes, and their results
 
     def by_rows(self, columns: Mapping[str, Column], length: int) -> tuple[Indices, list[Any]]:
         firsts, places = distinct(*combine([c.codes for c in columns.values()], length))
         lines = Annotations(length, columns, ()).take(firsts)
         spelling = tuple(column.levels.respelt for column in columns.values())
-        index, results = self._given.get(spelling) or (pd.Index([], np.uint64), objects([]))
+        index, results = self._given.get(spelling) or _NONE_GIVEN
         hashes = lines.hashes(columns)
         at = index.get_indexer(hashes)
         if len(new := np.flatnonzero(at < 0)):
@@ -93,11 +98,6 @@ class _Formula:
             except Exception as error:
                 results.append(_Failure(f"{type(error).__name__}: {error}"))
         return results
-
-
-def waiting_for(layout: Layout, unknown: Any) -> Layout:
-    """Hold back the live rows for which something is not known yet."""
-    return layout.marking(unknown & (layout.state == LIVE), PENDING)
 
 
 def _seeds(node: Node, layout: Layout) -> Column:

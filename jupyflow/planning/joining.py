@@ -1,6 +1,8 @@
 """Finding equal rows, for whole columns at once."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+import operator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,20 @@ from jupyflow.data.errors import MatchError
 MAX_ROWS = 50_000_000
 
 
-def check_size(rows: int) -> None:
+def check_size(rows: int, cause: str = "The sweeps or the cross product") -> None:
     if rows > MAX_ROWS:
         raise MatchError(
-            f"The sweeps or the cross product would make {rows:,} rows, and a table may have "
-            f"{MAX_ROWS:,}.\nSweep fewer values, or pick rows first with .where(...) or .head(n)."
+            f"{cause} would make {rows:,} rows, and a table may have {MAX_ROWS:,}.\n"
+            "Give it fewer values, or pick rows first with .where(...) or .head(n)."
         )
+
+
+def as_rows(items: Iterable[Any], cause: str) -> list[Any]:
+    """List the values of some new rows, unless there are too many."""
+    check_size(operator.length_hint(items), cause)
+    found = list(itertools.islice(items, MAX_ROWS + 1))
+    check_size(len(found), cause)
+    return found
 
 
 def combine(codes: Sequence[Indices], length: int) -> tuple[Indices, int]:

@@ -138,6 +138,10 @@ class Layout:
         doubt = self.doubt | rows * np.int8(MAY_GO) if state == PENDING else self.doubt
         return self.but(state=np.maximum(self.state, rows * np.int8(state)), doubt=doubt)
 
+    def waiting_for(self, unknown: Mask) -> "Layout":
+        """Hold back the live rows for which something is not known yet."""
+        return self.marking(unknown & self.live, PENDING)
+
     def waiting(self) -> "Layout":
         """Hold back all rows, for steps that have yet to give them annotations."""
         held = self.marking(self.live, PENDING)

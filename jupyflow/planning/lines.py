@@ -13,9 +13,8 @@ from jupyflow.data.grid import FOR_GRIDS
 from jupyflow.data.header import header_for
 from jupyflow.data.wells import spelt_well, well_position
 from jupyflow.graph.node import Node
-from jupyflow.planning.expressions import waiting_for
 from jupyflow.planning.joining import Comparison, combine, distinct
-from jupyflow.planning.layout import FAILED, MAY_GO, OPEN, Layout, Undecided, any_unknown
+from jupyflow.planning.layout import FAILED, OPEN, Layout, Undecided, any_unknown
 from jupyflow.planning.mismatches import near_misses, some_rows
 from jupyflow.planning.scene import Scene
 from jupyflow.planning.sources import length_of
@@ -83,7 +82,7 @@ def find_lines(
         lines, twice = np.where(loose, found, lines), twice | again
     if sheet.incomplete:
         layout = layout.marking(known & (lines == UNKNOWN), FAILED)
-    sure = known & layout.live & (layout.doubt & MAY_GO == 0)
+    sure = known & layout.sure
     if not scene.final:
         sure &= layout.doubt & OPEN == 0 if twice.any() else True
     annotations = layout.annotations.adding(ours)
@@ -108,7 +107,7 @@ def find_lines(
         ]
         raise MatchError("\n".join(text))
     lines[twice] = UNKNOWN
-    return waiting_for(layout, lines == UNKNOWN), lines
+    return layout.waiting_for(lines == UNKNOWN), lines
 
 
 def _lines(

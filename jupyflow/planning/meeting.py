@@ -10,7 +10,7 @@ from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import Column, Indices, Mask, aligned
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.node import Node
-from jupyflow.planning.joining import Comparison, combine, distinct, segments
+from jupyflow.planning.joining import Comparison, check_size, combine, distinct, segments
 from jupyflow.planning.layout import HOLLOW, LIVE, PENDING, Groups, Layout, Undecided, any_unknown
 from jupyflow.planning.mismatches import MEETING
 from jupyflow.planning.pairing import Pairing
@@ -38,7 +38,11 @@ class Meetings:
     def members(self, role: Role) -> tuple[Indices, Layout]:
         """Give an input's members: their rows, and a table that tells which meeting each is in."""
         groups = groups_of(role)
-        places, counts = segments(groups.starts, self.numbers(role))
+        numbers = self.numbers(role)
+        check_size(
+            int(np.diff(groups.starts)[numbers].sum()), f"Matching the members of {role.name!r}"
+        )
+        places, counts = segments(groups.starts, numbers)
         members = groups.members.take(groups.rows[places])
         keys = tuple(key for key in members.keys if key in groups.keys or key not in members.sweeps)
         columns = {key: members.columns[key] for key in keys}
@@ -101,12 +105,15 @@ def _linked(scene: Scene, node: Node, pairing: Pairing, a: Role, b: Role) -> Mas
     picks = [pairing.picks[role.name] for role in (a, b)]
     steps: Mask = (pairing.state == LIVE) & (np.minimum(*picks) >= 0)
     for name in outer:  # a cross product also brings groups with other keys together
-        ours, theirs = (r.layout.columns[name].spread(pairing.picks[r.name]) for r in (a, b))
-        steps &= np.equal(*aligned(ours, theirs))
+        left, right = (r.layout.columns[name].spread(pairing.picks[r.name]) for r in (a, b))
+        steps &= np.equal(*aligned(left, right))
     if not steps.any():
         return none
     met = Meetings(pairing, (a, b), np.flatnonzero(steps))
-    if _overlap(met.members(a)[1], met.members(b)[1], met.on) or _overlap_elsewhere(met):
+    ours, theirs = groups_of(a), groups_of(b)
+    if _overlap(ours.members, theirs.members, ours.keys) and (
+        _overlap_elsewhere(met) or _overlap(met.members(a)[1], met.members(b)[1], met.on)
+    ):
         return steps
     if (pairing.state == PENDING).any():
         raise Undecided  # the groups still to come may have members in common

@@ -4,6 +4,7 @@ The driver's rows are joined with one input after another. Then every row that g
 accounted for, so that nothing is lost by accident.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -13,7 +14,7 @@ from jupyflow.data.column import UNKNOWN, Column, Indices, Mask
 from jupyflow.data.errors import counted
 from jupyflow.graph.node import Match
 from jupyflow.planning import mismatches
-from jupyflow.planning.joining import Comparison
+from jupyflow.planning.joining import Comparison, check_size
 from jupyflow.planning.layout import HOLLOW, LIVE, MAY_GO, PENDING, REMOVED, Layout, is_among
 from jupyflow.planning.partners import Partners
 from jupyflow.planning.roles import Role, assign_roles
@@ -31,6 +32,11 @@ class Pairing:
         self.roles = assign_roles(node, inputs, match)
         self.driver = next(role for role in self.roles.values() if role.drives)
         rows = self.driver.layout
+        crossed = [r.layout for r in self.roles.values() if r.new_keys and not r.compared]
+        if crossed:
+            check_size(
+                math.prod(int(np.count_nonzero(t.state != HOLLOW)) for t in (rows, *crossed))
+            )
         self.keys = list(rows.keys)
         self.columns = {name: rows.columns[name] for name in self.driver.offers}
         self.state, self.doubt = rows.state, rows.doubt
@@ -166,7 +172,7 @@ class Pairing:
 
     def _note_unused(self, role: Role) -> None:
         layout, idle = role.layout, self._unused[role.name]
-        unused = idle & layout.live & ~layout.doubting(MAY_GO)
+        unused = idle & layout.sure
         if role.lookup:
             self._note("unused", role, unused | (self._excused[role.name] & layout.live))
             return

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from jupyflow.data.column import BLANK, UNKNOWN, Column, Indices, Mask
-from jupyflow.planning.joining import Comparison, combine, distinct
+from jupyflow.planning.joining import Comparison, check_size, combine, distinct
 from jupyflow.planning.layout import HOLLOW, MAY_GO, PENDING, States, any_unknown
 from jupyflow.planning.roles import Role
 from jupyflow.planning.steps import mask_of
@@ -62,6 +62,7 @@ class Partners:
         """
         alone = np.flatnonzero(~mask_of(self.left, len(self.wild)))
         samples = _sweep_samples(self.role) if self.role.optional and len(alone) else alone[:0]
+        check_size(len(self.left) + len(alone) * len(samples))
         alone = np.repeat(alone, max(1, len(samples)))
         none = np.where(self.role.optional & ~self.wild[alone], BLANK, UNKNOWN)
         left, right = np.append(self.left, alone), np.append(self.right, none)

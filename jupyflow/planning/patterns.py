@@ -243,6 +243,17 @@ def _check_reading(pattern: Pattern) -> None:
     for part in pattern.parts:
         for left, right in pairwise(part):
             _check_neighbours(left, right)
+        _check_numbers(part)
+
+
+def _check_numbers(part: Part) -> None:
+    """Refuse more numbers with no clear end than can be tried in all their lengths."""
+    ends = [end for token, end in pairwise(part) if is_number(token) and isinstance(end, str)]
+    if sum(end[0].isdigit() for end in ends) > 2 or sum(end[0] in ".eE" for end in ends) > 10:
+        raise _Malformed(
+            "has too many numbers before a digit or a '.', where it is not clear that they end.\n"
+            "Leave out the :d or :f."
+        )
 
 
 def is_number(token: Token) -> bool:

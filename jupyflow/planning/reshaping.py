@@ -38,7 +38,7 @@ def plan_split(scene: Scene, node: Node) -> Planned:
     sizes = np.array([split.count for split in splits], np.intp)
     counts = np.ones(len(given), np.intp)
     counts[done] += sizes
-    check_size(int(counts.sum()))
+    check_size(int(counts.sum()), repr(node.name))
     origin = np.repeat(np.arange(len(given)), counts)
     pieces = spans(starts_of(counts)[:-1][done] + 1, sizes)
 
@@ -81,6 +81,7 @@ def plan_concat(scene: Scene, node: Node) -> Planned:
     wires: Sequence[Wire] = node.args
     parts = [scene.layout(wire) for wire in wires]
     starts = starts_of(np.array([len(part) for part in parts]))
+    check_size(int(starts[-1]), repr(node.name))
     source = np.repeat(np.arange(len(parts)), np.diff(starts))
     names = node.kwargs.get("labels") or [scene.graph.name_of(wire) for wire in wires]
     if len(names) > len(wires):

@@ -6,7 +6,6 @@ premise of the node's plan.
 
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -39,7 +38,7 @@ class Scene:
         self.hoping = False  # whether the plan uses an annotation that no step has given yet
         self.slots = Slots()
         self.layouts: dict[Wire, Layout | None] = {}
-        self.sources: list[tuple[str, Sequence[Path]]] = []  # the files that the run reads
+        self.sources: list[tuple[str, Sequence[Any]]] = []  # the files that the run reads
         self.written: dict[int, Any] = {}  # by node: the paths that it will write
         self.entries: dict[object, dict[Hashable, Any]] = {}  # of each sweep, for each use
         self.annotating: set[int] = set()  # nodes whose steps may return a Row

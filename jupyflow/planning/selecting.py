@@ -15,7 +15,7 @@ from jupyflow.data.spreading import exact_series
 from jupyflow.graph.arguments import Expr, Wire, expr
 from jupyflow.graph.node import Node
 from jupyflow.planning import actions
-from jupyflow.planning.expressions import evaluate, waiting_for
+from jupyflow.planning.expressions import evaluate
 from jupyflow.planning.grouping import Partition
 from jupyflow.planning.joining import starts_of
 from jupyflow.planning.layout import (
@@ -56,7 +56,7 @@ def plan_where(scene: Scene, node: Node) -> Planned:
         expression = expression if isinstance(expression, Expr) else expr(expression)
         codes, results = evaluate(scene, node, expression, given)
         refused = np.array([*(not result for result in results), False, False])[codes]
-        layout = waiting_for(layout, codes == UNKNOWN).marking(refused, REMOVED)
+        layout = layout.waiting_for(codes == UNKNOWN).marking(refused, REMOVED)
     for name, chosen in settings["values"].items():
         column = scene.column(node, given, name)
         values = chosen_values(node.name, name, chosen)
@@ -66,7 +66,7 @@ def plan_where(scene: Scene, node: Node) -> Planned:
             pins[name] = column[int(fits.argmax())] if fits.any() else values[0]
             kept &= fits | (column.unknown & (given.state != HOLLOW))
         else:
-            layout = waiting_for(layout, column.unknown).marking(~fits & ~column.unknown, REMOVED)
+            layout = layout.waiting_for(column.unknown).marking(~fits & ~column.unknown, REMOVED)
     if not pins:
         return Planned(layout, same_rows(wire))
     rows = np.flatnonzero(kept)
@@ -228,7 +228,7 @@ def _annotated_scores(node: Node, given: Layout, name: str) -> _Scored:
     column = given.columns[name]
     meant = [*map(meaning, column.levels.values.tolist()), None, None]
     is_text = np.array([isinstance(value, str) for value in meant])[column.codes]
-    for row in np.flatnonzero(is_text & given.live & ~given.doubting(MAY_GO))[:1]:
+    for row in np.flatnonzero(is_text & given.sure)[:1]:
         raise MatchError(
             f"{node.name!r} cannot rank by {name!r}, which is a text in the row\n"
             f"  {given.annotations.label(row, [name])}\n"
@@ -236,4 +236,4 @@ def _annotated_scores(node: Node, given: Layout, name: str) -> _Scored:
         )
     scores = objects(meant)[column.codes]
     scores[is_text] = None
-    return _Scored(waiting_for(given, column.unknown), scores, column.unknown & given.live)
+    return _Scored(given.waiting_for(column.unknown), scores, column.unknown & given.live)

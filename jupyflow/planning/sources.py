@@ -15,6 +15,7 @@ from jupyflow.data.header import respelt
 from jupyflow.data.sheets import read_sheet
 from jupyflow.graph.arguments import Sweep
 from jupyflow.graph.node import Node
+from jupyflow.planning.joining import as_rows
 from jupyflow.planning.layout import Layout
 from jupyflow.planning.listing import find_files
 from jupyflow.planning.scene import Scene
@@ -28,12 +29,9 @@ def plan_source(scene: Scene, node: Node) -> Planned:
     def make() -> Layout:
         settings = scene.settings(node)
         if node.verb == "files":
-            annotations, values = _files(scene, node, **settings)
+            annotations, values = _files(node, **settings)
         elif node.verb == "values":
             annotations, values = _values(node.name, **settings)
-            if values and isinstance(values[0], str | os.PathLike):
-                paths: Any = [value for value in values if isinstance(value, str | os.PathLike)]
-                scene.sources.append((node.name, paths))
         else:
             data, value = settings.pop("data"), settings["value"]
             # Only in a file does a header such as `Value` stand for the default.
@@ -41,6 +39,11 @@ def plan_source(scene: Scene, node: Node) -> Planned:
             named = names_in(settings["keys"]) + names_in(None if unasked else value)
             cells = respelt(cells_of(data, node.name, settings.pop("sheet")), named)
             annotations, values = table_rows(node.name, cells, **settings)
+        kinds = tuple(
+            kind for kind in set(map(type, values)) if issubclass(kind, str | os.PathLike)
+        )
+        if kinds:
+            scene.sources.append((node.name, [v for v in values if isinstance(v, kinds)]))
         return Layout.of(annotations, scene.slots.constants(values))
 
     return Planned(scene.once(node, "rows", make), no_needs)
@@ -58,9 +61,8 @@ def files_read_by(scene: Scene, node: Node) -> list[Path]:
     return [Path(os.path.abspath(os.path.expanduser(path))) for path in paths]
 
 
-def _files(scene: Scene, node: Node, **settings: Any) -> tuple[Annotations, Sequence[Any]]:
+def _files(node: Node, **settings: Any) -> tuple[Annotations, Sequence[Any]]:
     paths, annotations = find_files(**settings)
-    scene.sources.append((node.name, paths))
     advice = "Put a {field} in the pattern where the names differ, or leave files out with ignore=."
     _check_keys(annotations, node.name, lambda row: "/".join(paths[row].parts[-3:]), advice)
     return annotations, paths
@@ -73,7 +75,7 @@ def _values(node: str, items: Any, key: str) -> tuple[Annotations, Sequence[Any]
         annotations = Annotations(len(values), {key: labels}, (key,))
         _check_keys(annotations, node)
         return annotations, values
-    values = list(items)
+    values = as_rows(items, repr(node))
     return Annotations(len(values), {key: Column.numbered(np.arange(len(values)))}, (key,)), values
 
 

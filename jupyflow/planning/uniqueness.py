@@ -6,7 +6,7 @@ import numpy as np
 
 from jupyflow.data.errors import MatchError
 from jupyflow.planning.joining import combine
-from jupyflow.planning.layout import MAY_GO, PENDING, Layout
+from jupyflow.planning.layout import PENDING, Layout
 
 
 def unique(
@@ -21,7 +21,7 @@ def unique(
     twins = live & (np.bincount(ids[live], minlength=count)[ids] > 1)
     if not twins.any():
         return layout
-    sure = twins & (layout.doubt & MAY_GO == 0)
+    sure = twins & layout.sure
     clashing = np.flatnonzero(sure & (np.bincount(ids[sure], minlength=count)[ids] > 1))
     if len(clashing) == 0:
         return layout.marking(twins & ~sure, PENDING)

@@ -10,6 +10,7 @@ from jupyflow.data.errors import InputError
 from jupyflow.planning.names import NameMatcher, Texts, composed
 from jupyflow.planning.patterns import DEEP, Part, Pattern, is_literal
 
+_MOST_WAYS = 10_000
 _STRAY_STARTS = (".", "~$")
 _STRAY_NAMES = frozenset(
     {
@@ -63,7 +64,7 @@ class Walk:
     def __init__(
         self, pattern: Pattern, top: Path, ignored: Sequence[Callable[[Sequence[str]], bool]]
     ) -> None:
-        self._parts = pattern.parts
+        self._text, self._parts = pattern.text, pattern.parts
         self._top = top
         self._ignores = ignored
         places = [i for i, part in enumerate(pattern.parts) if part != (DEEP,)]
@@ -180,6 +181,11 @@ class Walk:
             while self._parts[state.part] == (DEEP,):
                 state = state._replace(part=state.part + 1)
                 closed[state] = None
+        if len(closed) > _MOST_WAYS:
+            raise InputError(
+                f"The pattern {self._text!r} fits one folder in over {_MOST_WAYS:,} ways.\n"
+                "Use '**' fewer times between its fields."
+            )
         return list(closed)
 
 

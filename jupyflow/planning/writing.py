@@ -19,7 +19,7 @@ from jupyflow.planning.joining import combine, distinct
 from jupyflow.planning.layout import MAY_GO, PENDING, Undecided, any_unknown
 from jupyflow.planning.patterns import check_pattern, fill_paths
 from jupyflow.planning.scene import Scene
-from jupyflow.planning.steps import Operation, Planned
+from jupyflow.planning.steps import Operation, Planned, same_rows
 from jupyflow.planning.streaming import operation_for, own_piping
 
 
@@ -64,7 +64,7 @@ def plan_write(scene: Scene, node: Node) -> Planned:
         lambda: Operation(node, "call", actions.write, (), fixed, piping=piping),
     )
     layout, steps = scene.steps(operation, layout, [layout.slots, slots])
-    return Planned(layout, lambda mask: [(wire, mask)], [steps])
+    return Planned(layout, same_rows(wire), [steps])
 
 
 @dataclass(frozen=True)

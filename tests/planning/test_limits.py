@@ -31,7 +31,42 @@ def swept_in_two_nodes(flow):
     return first.then(three, a=jf.sweep(range(10_000), name="j"))
 
 
-@pytest.mark.parametrize("build", [swept, crossed, swept_in_two_nodes])
+def swept_in_two_branches(flow):
+    first, second = (flow.values([1]).then(three, a=jf.sweep(range(10_000), name=n)) for n in "ij")
+    return first.then(three, second)
+
+
+def crossed_thrice(flow):
+    return flow.add(three, *(flow.values(range(5000), key=key) for key in "ijk")).match(cross=True)
+
+
+def swept_in_an_optional_input(flow):
+    some = flow.values([1]).then(three, a=jf.sweep(range(10_000)))
+    return flow.values(range(10_000)).then(three, a=some).match(optional=["a"])
+
+
+def small_groups_against_a_large_one(flow):
+    wells = flow.table({"#well": range(10_000), "#site": [0] * 10_000, "value": range(10_000)})
+    return wells.group(by="well").then(three, flow.values(range(10_000), key="site").group())
+
+
+def long_range(flow):
+    return flow.values(range(10**10))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        swept,
+        crossed,
+        swept_in_two_nodes,
+        swept_in_two_branches,
+        crossed_thrice,
+        swept_in_an_optional_input,
+        small_groups_against_a_large_one,
+        long_range,
+    ],
+)
 def test_too_many_rows_are_refused_before_memory_is_spent(uncached, build):
     out = build(uncached)
     tracemalloc.start()
@@ -41,6 +76,11 @@ def test_too_many_rows_are_refused_before_memory_is_spent(uncached, build):
         assert tracemalloc.get_traced_memory()[1] < 20_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_value_with_too_many_pieces_fails_its_step(uncached):
+    with pytest.raises(jf.RunError, match="may have 50,000,000"):
+        uncached.values([10**10]).then(range).split("piece").run("serial")
 
 
 def test_an_endless_sweep_is_refused():
@@ -66,6 +106,9 @@ def test_an_endless_sweep_is_refused():
         "[n for n in [99] " + "for n in [n * n] " * 40 + "]",
         "[n for n in [1] " + "for n in [[n, n]] " * 60 + "]",
         "[a in b for b in [[0] * 9999] for a in [1] * 9999]",
+        "{}.fromkeys('abcdefghijklmnopqrstuvwxyz', [0] * 99999)",
+        "well.zfill(9999).encode('punycode')",
+        "n" + "+n" * 800,
     ],
 )
 def test_an_expression_that_would_take_for_ever_is_refused(uncached, text):
@@ -126,11 +169,19 @@ def test_a_field_wider_than_any_name_is_refused(uncached):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["*a" * 30 + "b", "a".join(f"{{f{n}}}" for n in range(30)) + "b", "**/" * 30 + "b"]
+    "pattern",
+    [
+        "*a" * 30 + "b",
+        "a".join(f"{{f{n}}}" for n in range(30)) + "b",
+        "**/" * 30 + "b",
+        "0".join(f"{{f{n}:d}}" for n in range(12)) + "b",
+        "".join(f"**/{{f{n}}}/" for n in range(12)) + "b",
+    ],
 )
 def test_no_pattern_takes_for_ever(uncached, tmp_path, pattern):
-    (folder := tmp_path.joinpath(*"a" * 25)).mkdir(parents=True)
+    (folder := tmp_path.joinpath(*"abcdefghijklmnopqrstuvwxy")).mkdir(parents=True)
     for parent in (tmp_path, folder):
         (parent / ("a" * 100)).touch()
+        (parent / ("0" * 100)).touch()
     with pytest.raises(jf.InputError):
         uncached.files(pattern, root=tmp_path).plan()

@@ -143,3 +143,13 @@ def test_a_plate_whose_controls_were_removed_is_an_error(flow):
     controls = flow.values({"P": 1, "Q": 0}, key="plate").filter(bool)
     with pytest.raises(jf.MatchError, match="#plate=Q"):
         images.then(measure, controls).run()
+
+
+def test_labels_of_concat_may_repeat_but_not_outnumber_the_inputs(uncached):
+    a, b = uncached.values({"A": 1}), uncached.values({"B": 2})
+    table = uncached.concat(a, b, labels=["drug", "drug"]).group(by="source").then(sum).run()
+    assert table.values == [3]
+    with pytest.raises(jf.MatchError, match="a label of its own"):
+        uncached.concat(a, a, labels=["drug", "drug"]).run()
+    with pytest.raises(jf.GraphError, match="3 labels for 2 inputs"):
+        uncached.concat(a, b, labels=[1, 2, 3]).run()
