@@ -10,6 +10,7 @@ import pickle
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, repeat
 from sqlite3 import Connection
 from typing import Any
@@ -31,7 +32,6 @@ _PLACE = 30  # bytes of index for an entry
 _DECODED_BYTES = 8_000_000
 _prefix = struct.Struct("<q").unpack_from
 
-Contents = tuple[bytes, list[Any]]  # the keys, joined, and their entries
 Decoded = dict[int, tuple[dict[bytes, Any], int]]  # by item, with their pickled size
 
 
@@ -46,6 +46,16 @@ class Segment:
         return len(self.blob) + _PLACE * len(self.keys)
 
 
+@dataclass
+class Contents:
+    keys: bytes  # joined
+    entries: list[Any]
+
+    @cached_property
+    def by_key(self) -> dict[bytes, Any]:
+        return dict(zip(np.frombuffer(self.keys, "V16").tolist(), self.entries, strict=True))
+
+
 def number(code: bytes) -> int:
     found: int = _prefix(code)[0]
     return found
@@ -55,24 +65,16 @@ def _prefixes(keys: Sequence[bytes]) -> NDArray[np.int64]:
     return np.frombuffer(b"".join(keys), "<i8")[::2]
 
 
-def _joined(entries: dict[bytes, Any]) -> Contents:
-    return b"".join(entries), list(entries.values())
-
-
-def _by_key(contents: Contents) -> dict[bytes, Any]:
-    return dict(zip(np.frombuffer(contents[0], "V16").tolist(), contents[1], strict=True))
-
-
 def _in_order(joined: bytes, parts: Iterable[Contents]) -> list[Any] | None:
     """Give the entries of some keys, if those come in the order in which they were stored.
 
     That is so whenever a run is repeated, and spares it a dict of all keys.
     """
     found: list[Any] = []
-    for keys, entries in parts:
-        if not keys or not joined.startswith(keys, _KEY * len(found)):
+    for part in parts:
+        if not part.keys or not joined.startswith(part.keys, _KEY * len(found)):
             return None
-        found += entries
+        found += part.entries
     return found if _KEY * len(found) == len(joined) else None
 
 
@@ -85,7 +87,8 @@ def divide(entries: Mapping[bytes, tuple[list[bytes], list[Any]]]) -> Iterator[S
     for code, (keys, values) in entries.items():
         for at in range(0, len(keys), _LENGTH):
             part = dict(zip(keys[at : at + _LENGTH], values[at : at + _LENGTH], strict=True))
-            yield Segment(number(code), list(part), pickle.dumps(_joined(part), 5))
+            blob = pickle.dumps((b"".join(part), list(part.values())), 5)
+            yield Segment(number(code), list(part), blob)
 
 
 def seal(db: Connection, item: int | None, blob: bytes, label: bytes = b"") -> None:
@@ -210,12 +213,12 @@ class Finder:
         rows = db.execute(f"{query} ORDER BY id", (_json(items),)).fetchall()
         latest = {item: self._latest.get(item) or self._read(db, item)[0] for item, _ in rows}
         self._latest.clear()
-        if sum(len(entries) for _, entries in latest.values()) > 2 * len(keys):
+        if sum(len(part.entries) for part in latest.values()) > 2 * len(keys):
             self._latest.update(latest)  # the rest may be of other nodes that call one function
         is_whole = len(rows) == len(items) and not any(replaced for _, replaced in rows)
         if is_whole and (ordered := _in_order(joined, map(latest.__getitem__, items.tolist()))):
             return ordered
-        parts = {item: _without(_by_key(latest[item]), replaced) for item, replaced in rows}
+        parts = {item: _without(latest[item].by_key, replaced) for item, replaced in rows}
         sought = map(parts.get, holders.tolist(), repeat({}))
         found: list[Any] = list(map(dict.get, sought, keys))
         if found.count(None) > np.count_nonzero(holders == 0):  # keys may begin alike
@@ -235,15 +238,15 @@ class Finder:
         contents = unseal(*rows[0]) if rows else None
         if type(contents) is not tuple:
             self.damaged.add(item)
-            return (b"", []), 0
-        return contents, len(rows[0][1])
+            return Contents(b"", []), 0
+        return Contents(*contents), len(rows[0][1])
 
     def _entries(self, db: Connection, item: int) -> dict[bytes, Any]:
         """Give a segment's entries, and keep them for the keys that follow."""
         if item in self.decoded:
             return self.decoded[item][0]
         contents, size = self._read(db, item)
-        entries = _by_key(contents)
+        entries = contents.by_key
         self._held = self._held * bool(self.decoded) + size + 200
         self.decoded[item] = entries, size + 200
         while self._held > _DECODED_BYTES and len(self.decoded) > 1:
