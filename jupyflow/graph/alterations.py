@@ -5,8 +5,10 @@ place of a function. Only what is near the code is looked at: the attributes tha
 what their functions name within their own module.
 """
 
+import contextlib
 import sys
 from collections.abc import Iterable, Set
+from pkgutil import resolve_name
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -34,7 +36,8 @@ class Alterations:
                 break
             owner, value = value, vars(value)[name]
             home = owner.__name__ if isinstance(owner, ModuleType) else owner.__module__
-            if self._note(home, f"{owner.__name__}.{name}", value):
+            place = home if isinstance(owner, ModuleType) else f"{home}.{owner.__qualname__}"
+            if self._note(home, f"{place}.{name}", value):
                 return
         if isinstance(value, type):
             self._classes += value.__mro__[:-1]
@@ -77,6 +80,15 @@ class Alterations:
         else:
             return False
         return True
+
+
+def adopt_constants(constants: Iterable[tuple[str, object]]) -> None:
+    """In a worker of the same installation: give packages the constants that the kernel has."""
+    for name, value in constants:
+        place, _, attribute = name.rpartition(".")
+        with contextlib.suppress(ImportError, AttributeError, TypeError, ValueError):
+            if repr(getattr(owner := resolve_name(place), attribute, ...)) != repr(value):
+                setattr(owner, attribute, value)
 
 
 def _is_users(value: object) -> bool:
