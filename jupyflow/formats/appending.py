@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from jupyflow.engine.halting import stopping
 from jupyflow.formats.atomic import replacing
-from jupyflow.streams.strands import stopping
 
 
 def append_all(

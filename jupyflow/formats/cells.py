@@ -13,15 +13,15 @@ from jupyflow.data.kinds import described, unwrapped
 from jupyflow.data.spreading import cells_of
 from jupyflow.formats.misfits import Misfit
 
-TIMES = (datetime.date, datetime.time, datetime.timedelta)
-_PLAIN = {str, int, float, bool, NoneType}
+_TIMES = (datetime.date, datetime.time, datetime.timedelta)
+PLAIN = {str, int, float, bool, NoneType}
 _AS_TEXT = (str, PurePath, Decimal, pd.Interval, pd.Period)
 
 
 def sheet_cells(name: str, column: "pd.Series[Any]") -> list[Any]:
     """List a column as Python's own text, numbers, booleans and times, with None for blanks."""
     cells = cells_of(column)
-    if set(map(type, cells)) <= _PLAIN:
+    if set(map(type, cells)) <= PLAIN:
         return cells
     return [_cell(unwrapped(value), name, line) for line, value in enumerate(cells)]
 
@@ -29,7 +29,7 @@ def sheet_cells(name: str, column: "pd.Series[Any]") -> list[Any]:
 def _cell(value: Any, name: str, line: int) -> Any:
     if isinstance(value, np.datetime64 | np.timedelta64):
         return pd.Series([value]).iloc[0]
-    if type(value) in _PLAIN or isinstance(value, TIMES):
+    if type(value) in PLAIN or isinstance(value, _TIMES):
         return value
     if isinstance(value, np.bool_):
         return bool(value)

@@ -1,7 +1,7 @@
 """A stream as a CSV or TSV file that grows by some lines for each item."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +10,20 @@ from jupyflow.data.row import Row
 from jupyflow.formats.appending import append_all
 from jupyflow.formats.delimited import ended, spell_column, spell_text
 from jupyflow.formats.misfits import Misfit
+from jupyflow.formats.tabulating import item_cells
 
-Cells = Mapping[str, list[Any]]
 
-
-def write_growing_sheet(path: Path, items: Iterator[Any], cells_of: Callable[[Any], Cells]) -> None:
-    """Write the columns that `cells_of` gives for each item, after the item's annotations."""
+def write_growing_sheet(path: Path, items: Iterator[Any]) -> None:
+    """Write each item's columns after its annotations."""
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
-    append_all(path, _pieces(items, cells_of, separator))
+    append_all(path, _pieces(items, separator))
 
 
-def _pieces(items: Iterator[Any], cells_of: Callable[[Any], Cells], sep: str) -> Iterator[bytes]:
+def _pieces(items: Iterator[Any], sep: str) -> Iterator[bytes]:
     header: dict[str, Any] = {}
     for item in items:
         value, notes = (item.value, item.annotations) if type(item) is Row else (item, {})
-        own = cells_of(value)
+        own = item_cells(value)
         length = len(next(iter(own.values()), [None]))
         columns = {name: [note] * length for name, note in notes.items()}
         columns |= {f"value.{name}" if name in notes else name: own[name] for name in own}

@@ -1,6 +1,5 @@
 """Writing one value to one file, in the format that the suffix names."""
 
-import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
@@ -13,25 +12,23 @@ from jupyflow.data.conversion import to_frame
 from jupyflow.data.errors import InputError, suggestion
 from jupyflow.data.kinds import (
     described,
-    distinct_names,
-    fields_of,
     is_a,
     is_group,
     is_record,
     is_xarray,
 )
 from jupyflow.data.row import Row
-from jupyflow.data.spreading import exact_series, flat_frame, spread
+from jupyflow.data.spreading import flat_frame
 from jupyflow.formats.appending import append_all
 from jupyflow.formats.atomic import replacing
-from jupyflow.formats.cells import sheet_cells
-from jupyflow.formats.growing_sheets import Cells, write_growing_sheet
+from jupyflow.formats.growing_sheets import write_growing_sheet
 from jupyflow.formats.images import write_figure, write_picture
 from jupyflow.formats.json_lines import unfinished_mark, write_json_lines
 from jupyflow.formats.misfits import Misfit
 from jupyflow.formats.plain_json import json_text
 from jupyflow.formats.recordings import write_recording
 from jupyflow.formats.sheets import SHEET_SUFFIXES, write_sheet
+from jupyflow.formats.tabulating import named_columns
 
 
 def check_suffix(pattern: str) -> None:
@@ -79,22 +76,6 @@ def _stream_writer(suffix: str) -> Callable[[Path, Iterator[Any]], None]:
     return _STREAM_WRITERS[suffix]
 
 
-def _item_cells(item: Any) -> Cells:
-    """Give an item's columns: one line, or all lines of a frame, an array or a dict of columns."""
-    fields = item if type(item) is dict else {"value": item}
-    if all(type(name) is str and type(cell) in _CELL_TYPES for name, cell in fields.items()):
-        return {name: [cell] for name, cell in fields.items()}
-    columns = _named_columns([item] if _is_column(item) and not _has_names(item) else item)
-    try:
-        return {name: sheet_cells(name, column) for name, column in columns.items()}
-    except Misfit as misfit:
-        raise Misfit(f"{misfit}.\nFor such items, write to a .jfrec file.") from None
-
-
-def _has_names(value: Any) -> bool:
-    return is_xarray(value) or (isinstance(value, tuple) and is_record(type(value)))
-
-
 def _write_text_stream(path: Path, items: Iterator[Any]) -> None:
     def pieces() -> Iterator[bytes]:
         for item in items:
@@ -104,74 +85,17 @@ def _write_text_stream(path: Path, items: Iterator[Any]) -> None:
     append_all(path, pieces())
 
 
-def _named_columns(value: Any) -> "dict[str, pd.Series[Any]]":
-    columns = _columns(value)
-    names = distinct_names(map(str, columns))
-    return dict(zip(names, map(_with_lists_as_text, columns.values()), strict=True))
-
-
 def _write_sheet(path: Path, value: Any) -> None:
     if isinstance(value, str) and "\n" in value and path.suffix in (".csv", ".tsv"):
         _write_text(path, value)  # a sheet already, as from `DataFrame.to_csv`
         return
-    columns = _named_columns(value)
+    columns = named_columns(value)
     try:
         write_sheet(path, columns)
     except Misfit as misfit:
         raise Misfit(
             f"{misfit}.\nFor such values, use .json, .npy or .tif, or pass writer=."
         ) from None
-
-
-def _columns(value: Any) -> "dict[Any, pd.Series[Any]]":
-    if is_group(value):
-        frame = to_frame(value.columns, value)
-        value = frame.rename(columns={key: f"#{key}" for key in value.columns.keys})
-    elif is_xarray(value) and value.sizes:
-        value = (
-            value.rename(value.name or "value") if hasattr(value, "ndim") else value
-        ).to_dataframe()
-    elif isinstance(value, pd.Series):
-        value = value.to_frame("value" if value.name is None else value.name)
-    elif isinstance(value, np.ndarray) and value.ndim:
-        value = _array_frame(value)
-    if isinstance(value, pd.DataFrame):
-        return dict(flat_frame(value).items())
-    if is_record(type(value)):
-        return _record_columns(value)
-    items: list[Any] = list(value) if isinstance(value, list | tuple | range) else [value]
-    if items and all(_is_column(item) and not is_record(type(item)) for item in items):
-        items = [dict(enumerate(item)) for item in items]
-    return dict(spread(items).columns)
-
-
-def _array_frame(array: Any) -> pd.DataFrame:
-    if array.ndim > 2:
-        raise Misfit(f"a sheet has two dimensions, unlike {described(array)}.\nUse .npy or .tif.")
-    return pd.DataFrame(
-        array, columns=["value"] if array.ndim == 1 and not array.dtype.names else None
-    )
-
-
-def _is_column(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or getattr(value, "ndim", None) == 1
-
-
-def _record_columns(record: Any) -> "dict[Any, pd.Series[Any]]":
-    """Give a dict of equally long columns as those, and any other as one line."""
-    fields = fields_of(record)
-    lengths = {len(field) if _is_column(field) else None for field in fields.values()}
-    if len(lengths) == 1 and None not in lengths:
-        return {name: exact_series(list(field)) for name, field in fields.items()}
-    return dict(spread([fields]).columns)
-
-
-def _with_lists_as_text(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    if column.dtype != object:
-        return column
-    nested = [isinstance(cell, dict) or _is_column(cell) for cell in column]
-    cells = [json_text(cell) if inner else cell for cell, inner in zip(column, nested, strict=True)]
-    return exact_series(cells) if any(nested) else column
 
 
 def _write_array(path: Path, value: Any) -> None:
@@ -258,12 +182,11 @@ def _or_ready(writer: Callable[[Path, Any], None], *ready: type) -> Callable[[Pa
     return lambda path, value: (_write_text if isinstance(value, ready) else writer)(path, value)
 
 
-_CELL_TYPES = (str, int, float, bool, type(None))
 _TEXT_SUFFIXES = (".txt", ".md", ".log", ".html", ".xml", ".yaml", ".yml", ".tex", ".bin")
 _STREAM_WRITERS: dict[str, Callable[[Path, Iterator[Any]], None]] = {
     ".jsonl": write_json_lines,
     ".jfrec": write_recording,
-    **dict.fromkeys((".csv", ".tsv"), functools.partial(write_growing_sheet, cells_of=_item_cells)),
+    **dict.fromkeys((".csv", ".tsv"), write_growing_sheet),
     **dict.fromkeys(_TEXT_SUFFIXES, _write_text_stream),
 }
 _WRITERS: dict[str, Callable[[Path, Any], None]] = {

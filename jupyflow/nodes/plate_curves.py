@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 import jupyflow as jf
-from jupyflow.nodes.table_columns import Floats, check_choice, numbers_in
+from jupyflow.messages import check_choice
+from jupyflow.nodes.table_columns import Floats, numbers_in
 
 Doses: TypeAlias = Literal["concentrations", "logarithms"]
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import jupyflow as jf
+from jupyflow.messages import check_choice
 from jupyflow.nodes.plate_controls import controls_of, plates_of
 from jupyflow.nodes.plate_curves import Doses, fit, logarithms
 from jupyflow.nodes.plate_wells import named_well, wells_in
@@ -18,7 +19,6 @@ from jupyflow.nodes.table_columns import (
     Names,
     Tabular,
     as_frame,
-    check_choice,
     column_in,
     columns_in,
     equal_to,

@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 
 import jupyflow as jf
-from jupyflow.messages import listing
+from jupyflow.messages import check_choice, listing
 from jupyflow.nodes.table_columns import (
     GAPS,
     Names,
     Tabular,
     as_frame,
-    check_choice,
     column_in,
     columns_in,
     renumbered,

@@ -183,14 +183,6 @@ def equal_to(column: Factorized, values: Sequence[Any], any_case: bool = False) 
     return np.array([*fits, None in wanted])[codes]
 
 
-def check_choice(parameter: str, value: Any, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise jf.InputError(
-            f"{parameter} cannot be {value!r}.{suggestion(str(value), choices)}\n"
-            f"It is one of: {listing(choices)}"
-        )
-
-
 def with_column(frame: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
     """Give a frame with one column added or replaced."""
     if not name or not name.strip():

@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 import jupyflow as jf
-from jupyflow.nodes.table_columns import Floats, as_numbers, check_choice, factorized, meant
+from jupyflow.messages import check_choice
+from jupyflow.nodes.table_columns import Floats, as_numbers, factorized, meant
 from jupyflow.sheets import natural_key
 
 Statistic: TypeAlias = Literal["mean", "median", "sum", "min", "max", "std", "sem", "cv", "count"]
