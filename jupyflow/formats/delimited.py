@@ -13,6 +13,7 @@ from jupyflow.formats.misfits import Misfit
 
 _SPECIAL = re.compile(r'[,;\t\r\n"]')
 _CELL = re.compile(r'("(?:[^"]++|"")*+"|[^,\t\r\n]*+)([,\t]|\r\n?|\n|\Z)')
+_SEMICOLON_IN_HEADER = re.compile(r'(?:"[^"]*+"|[^"\r\n;])*+;')
 _TRUTHS = {"True": True, "False": False}
 
 
@@ -66,7 +67,10 @@ def _other(cell: Any) -> str:
 def read_delimited(path: Path) -> tuple[dict[str, SheetColumn], int | None]:
     """Give the columns, and the place of the first header that is marked."""
     texts = read_columns(path, None, convert=False)
-    cells = _raw_cells(path.read_bytes().decode("utf-8-sig"))
+    text = path.read_bytes().decode("utf-8-sig")
+    if _SEMICOLON_IN_HEADER.match(text):  # a spreadsheet has saved it, maybe with decimal commas
+        return dict(read_columns(path, None, convert=True)), None
+    cells = _raw_cells(text)
     header = [cell for _, (_, cell) in zip(texts, cells, strict=False)]
     marks = [
         i for i, cell in enumerate(header) if cell[:1] == '"' and not _SPECIAL.search(cell[1:-1])

@@ -155,6 +155,12 @@ def test_a_csv_that_another_program_saved_still_loads(tmp_path):
     assert values[0]["area"].tolist() == [1, 3]
 
 
+def test_a_csv_that_a_spreadsheet_saved_with_decimal_commas_keeps_its_numbers(tmp_path):
+    (tmp_path / "t.csv").write_text("#well;dose;value\r\n01;0,5;1,25\r\n02;2;-3\r\n")
+    annotations, values = load_table(tmp_path / "t.csv")
+    assert (annotations.row(0), values) == ({"well": "01", "dose": 0.5}, [1.25, -3])
+
+
 @pytest.mark.parametrize("name", SHEETS)
 def test_images_in_a_sheet_are_refused_at_the_first_one(tmp_path, name):
     read = []
