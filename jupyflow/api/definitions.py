@@ -123,7 +123,8 @@ def _succeeds(old: Any, new: Any) -> bool:
     """Tell a definition that was typed again from a variable that is only used again."""
     if is_workflow(old) or is_workflow(new):
         return is_workflow(old) and is_workflow(new) and old.name == new.name
-    return functools.partial not in (type(old), type(new))
+    is_import = getattr(old, "__module__", None) != getattr(new, "__module__", None)
+    return not is_import and functools.partial not in (type(old), type(new))
 
 
 def _defines(text: str, name: str) -> bool:

@@ -54,7 +54,9 @@ def kernel_home(nodes: Iterable[Node]) -> list[Home]:
     for node in _opened(nodes):
         if node.ports and not isinstance(node.ports.func, Deferred | Box):
             for path in map(str, reach(node.ports.func).paths):
-                if not os.path.isabs(path) and os.path.isfile(path):
+                first, slash, _ = path.partition("/")
+                is_there = os.path.isdir(first) if slash else os.path.isfile(path)
+                if is_there and not os.path.isabs(path):
                     return [Home(Path.cwd(), path, repr(node.name))]
     return []
 

@@ -85,7 +85,7 @@ def test_a_run_that_cannot_go_to_the_folder_says_so():
         pool.submit(opened.run).result()
     with pytest.warns(UserWarning, match="a working folder: 'by_literal' names"):
         opened.to_code()
-    opened["read"].then(by_literal)
+    opened["read"].then(by_template)
     with pytest.raises(jf.GraphError, match="a run has one working folder"):
         opened.run()
     os.chdir(path.parent)

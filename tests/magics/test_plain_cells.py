@@ -143,6 +143,9 @@ def test_without_ids_a_sub_workflow_that_is_typed_again_updates_its_boxes(notebo
 def test_without_ids_a_variable_that_is_used_again_changes_no_node(notebook, capsys):
     notebook.run("import functools\nf = functools.partial(scale, factor=2)\ny = x.then(f)")
     notebook.run("f = functools.partial(scale, factor=3)")
+    notebook.run("def fill(x): return -x\nz = x.then(fill)")
+    notebook.run("from textwrap import fill")
+    assert notebook["z"].run().values == [-1, -2]
     assert (notebook["y"].run().values, capsys.readouterr().err) == ([2, 4], "")
 
 
