@@ -181,6 +181,8 @@ def _output(
         try:
             return process.communicate(timeout=0.05)  # short waits let an interrupt in
         except subprocess.TimeoutExpired as waiting:
+            if jf.stopping():
+                raise InterruptedError(f"{waiting.cmd[0]} was ended, as the run stopped.") from None
             if not guarded:  # only now, so that a quick program does not pay for it
                 guards.enter_context(_guard(process.pid))
                 guarded = True

@@ -134,6 +134,22 @@ def test_a_program_does_not_outlive_its_worker(tmp_path, until):
     until(lambda: not is_running(int(file.read_text())))
 
 
+@pytest.mark.parametrize("kind", ["serial", "threads", "stream"])
+def test_a_stop_ends_a_program_that_the_kernel_started(tmp_path, until, kind):
+    def paths():
+        yield file
+
+    file, flow = tmp_path / "pid", jf.Workflow(cache=False)
+    script = "import os, sys, time; open(sys.argv[1], 'w').write(str(os.getpid())); time.sleep(600)"
+    source = flow.add(paths) if kind == "stream" else flow.values([file])
+    run = source.then(common.run_program, [*PYTHON, script]).start(kind.replace("stream", "serial"))
+    until(lambda: file.exists() and file.read_text())
+    run.stop()
+    table = run.result(60)
+    assert table.stopped and table.errors.empty and not any(table.values)
+    until(lambda: not is_running(int(file.read_text())))
+
+
 def is_running(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
