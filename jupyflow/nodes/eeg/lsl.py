@@ -34,6 +34,7 @@ _SETTLE = 1.0  # seconds for every stream on the network to answer, or for the l
 _BUFFER = 360  # seconds of samples that each end holds for a slow reader
 _MEASURING_ERROR = 0.05  # seconds by which two estimates of one clock may differ
 _LONGEST_LAG = 3  # seconds by which a signal may be behind the clock and count as live
+_LONGEST_WAIT = 60  # seconds for readers to catch up at the end
 _LARGEST_CHUNK = 4096
 
 
@@ -290,9 +291,12 @@ def lsl_outlet(
                 raise ConnectionError(
                     f"No reader connected to the LSL stream {name!r} in {wait:g} s."
                 )
+        began = time.monotonic()
         count = _send(lsl, outlets, itertools.chain([first], chunks))
-        # An outlet that closes discards what is still on its way.
-        deadline = time.monotonic() + 2 * _SETTLE
+        # An outlet that closes discards what its readers have yet to take. They may be as far
+        # behind as it was ahead of real time.
+        due = min(began + count / rate_of(first), time.monotonic() + _LONGEST_WAIT)
+        deadline = max(due, time.monotonic()) + 2 * _SETTLE
         while (
             outlets[0].have_consumers() and time.monotonic() < deadline and not jf.stopping(_POLL)
         ):

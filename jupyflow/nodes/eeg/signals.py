@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from xarray.indexes import PandasIndex
 
 import jupyflow as jf
 from jupyflow.nodes.eeg.marking import Marker, marked
@@ -62,7 +63,12 @@ def assembled(
     """Give an array with new coordinates, and those of an old one along the other axes."""
     old = like.coords.variables
     kept = {name: coord for name, coord in old.items() if new.keys().isdisjoint(coord.dims)}
-    return xr.DataArray(values, kept | new, dims, like.name, attrs)
+    # Sharing the indexes saves building them, and lets `check_alike` see at once that they agree.
+    indexes = {name: index for name, index in like.xindexes.items() if name in kept}
+    for dim in new.keys() & set(dims):
+        indexes[dim] = PandasIndex(new[dim], dim, new[dim].dtype)
+        new[dim] = indexes[dim].create_variables()[dim]
+    return xr.DataArray(values, xr.Coordinates(kept | new, indexes), dims, like.name, attrs)
 
 
 def with_values(like: xr.DataArray, values: Floats) -> xr.DataArray:
