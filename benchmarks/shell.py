@@ -1,5 +1,6 @@
-"""The command against `import numpy` and against the API, and the picture at two sizes."""
+"""The command and the magic against the same work through the API, and the picture at two sizes."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,9 +8,13 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+from click.testing import CliRunner
 
 import jupyflow as jf
-from benchmarks.measuring import Result, race
+from benchmarks.measuring import Figures, Result, in_new_process, race
+from jupyflow.cli import main
 
 _SCRIPT = "import jupyflow as jf; jf.load('w.jflow')['work'].run().save('out.csv')"
 
@@ -55,6 +60,102 @@ def runs(_: Path) -> Iterator[Result]:
         yield Result(f"`jupyflow run`, {rows:,} steps", "a script", ours, theirs, within=1.1)
 
 
+def _unseen(call: Callable[[], Any]) -> Callable[[], None]:
+    def run() -> None:
+        call()
+
+    return run
+
+
+def _command(file: Path, *options: str) -> None:
+    arguments = ["run", str(file), "--scheduler", "serial", *options]
+    if (result := CliRunner().invoke(main, arguments, catch_exceptions=False)).exit_code:
+        raise AssertionError(result.output)
+
+
+def _options(file: Path) -> dict[str, tuple[list[str], Callable[[jf.Output], Any]]]:
+    """Give each use of the command, with the calls that do the same."""
+
+    def saving(name: str) -> tuple[list[str], Callable[[jf.Output], Any]]:
+        path = file.with_name(name)
+        return ["--out", str(path)], lambda out: out.run("serial").save(path)
+
+    return {
+        **{f"`--out {name}`": saving(name) for name in ("a.csv", "a.xlsx", "a.parquet", "a")},
+        "`--where`": (["--where", "index=3"], lambda out: repr(out.where(index=[3]).run("serial"))),
+        "`--set`, printed": (
+            ["--set", "turns=2"],
+            lambda out: out.run("serial", params={"turns": 2}).to_frame().to_string(),
+        ),
+        "`--plan`": (["--plan"], lambda out: repr(out.plan())),
+    }
+
+
+def options(folder: Path) -> Iterator[Result]:
+    """Without Python's start, which both share. Many nodes are timed with the cheaper uses."""
+    for rows, nodes in ((10, 10), (20_000, 2), (10, 500)):
+        flow = jf.Workflow(cache=False)
+        out, turns = flow.values(range(rows)), flow.param("turns", 1)
+        for _ in range(nodes - 1):
+            out = out.then(work, turns=turns)
+        out.named("last")
+        file = flow.save(folder / "options.jflow")
+        for name, (given, call) in list(_options(file).items())[4 * (nodes > 10) :]:
+            ours, theirs = race(
+                partial(_command, file, *given),
+                _unseen(lambda call=call, file=file: call(jf.load(file)["last"])),  # type: ignore[misc]
+                rounds=3 if rows * nodes <= 100 else 1,
+                warm=rows * nodes <= 100,
+            )
+            work_ = f"`jupyflow run` {name}, {rows:,} rows, {nodes:,} nodes"
+            yield Result(work_, "the API", ours, theirs, within=2)
+
+
+def cell_times(nodes: int, rows: int) -> list[float]:
+    """Time a cell as plain Python, with the magic, run again, and the write-back of an edit."""
+    from IPython.core.interactiveshell import InteractiveShell
+    from traitlets.config import Config
+
+    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+    shell.extension_manager.load_extension("jupyflow")
+    lines = [f"n{at} = n{at - 1}.then(work, turns={at})\n" for at in range(1, nodes)]
+    body = f"n0 = flow.values(list(range({rows})))\n{''.join(lines)}"
+    shell.user_ns["work"] = work
+
+    def plain() -> None:
+        exec(body, {"flow": jf.Workflow(), "work": work})
+
+    def again() -> None:
+        shell.run_cell_magic("workflow", "plate", body)
+
+    def first() -> None:
+        shell.user_ns.pop("plate", None)
+        again()
+
+    def written_back() -> None:
+        flow = shell.user_ns["plate"]
+        with flow.graph.step(origin="editor"):
+            flow[f"n{nodes // 2}"].set(turns=-1)
+        text = flow.journal.rewritten()
+        assert "turns=-1" in text
+        flow.journal.written(text)
+
+    return race(plain, first, again, written_back, rounds=3 if nodes < 1000 else 1)
+
+
+def magic(_: Path) -> Iterator[Figures]:
+    sizes = [(10, 10), (10, 100_000), (200, 10), (2000, 10)]
+    # A shell takes over `__main__`, so it gets a process of its own.
+    code = f"from benchmarks.shell import cell_times; print([cell_times(*s) for s in {sizes}])"
+    times = json.loads(in_new_process(code))
+    for (nodes, rows), (plain, *ours) in zip(sizes, times, strict=True):
+        yield Figures(
+            f"`%%workflow`, {nodes:,} nodes, {rows:,} rows",
+            dict(zip(("first run", "run again", "write-back"), ours, strict=True)),
+            {"building through the API": plain},
+        )
+
+
 def _drawing(count: int) -> Callable[[], bool]:
     flow = jf.Workflow()
     outs = [flow.values([1])]
@@ -68,4 +169,4 @@ def picture(_: Path) -> Iterator[Result]:
     yield Result("The picture of 1,000 nodes", "of 100", large, small, within=12)
 
 
-BENCHMARKS = [help_starts, runs, picture]
+BENCHMARKS = [help_starts, runs, options, magic, picture]
