@@ -5,6 +5,7 @@ it was cut. That is never more than a tenth of the loop's time while there is ot
 """
 
 from collections.abc import Collection
+from itertools import islice
 from time import perf_counter
 
 import numpy as np
@@ -22,6 +23,7 @@ from jupyflow.engine.winding import Winding
 from jupyflow.planning.steps import mask_of
 
 _BACKLOG = 250_000_000  # bytes on disk beyond which rows wait for a slower chain
+_ABREAST = 32  # chains that are looked at for each batch, however many there are
 
 
 class Agenda:
@@ -74,8 +76,8 @@ class Agenda:
             return False
         if self.books.disk > self._planned_disk + _BACKLOG / 2:  # values may wait only for a plan
             return True
-        idle = not any(chain.waiting for chain in self.schedule.chains)
-        return perf_counter() - self._planned_at > self._planning * (2 if idle else 10)
+        patience = 10 if self.schedule.lined else 2
+        return perf_counter() - self._planned_at > self._planning * patience
 
     def give_way(self) -> bool:
         """With no step left, have the next plan settle for less, if this one is still waiting."""
@@ -93,8 +95,8 @@ class Agenda:
         return self.books.planner.scene.hoping and not self.books.planner.scene.final
 
     def ready(self) -> list[Chain]:
-        """List the chains that have units to send: the latest first, so that rows get finished."""
-        ready = [chain for chain in self.schedule.chains if chain.waiting and self._may_go(chain)]
+        """List the next chains that have units to send. Those of one stage keep abreast."""
+        ready = list(islice(filter(self._may_go, self.schedule.lined), _ABREAST))
         ready.sort(key=lambda chain: (-chain.stage, chain.taken / (chain.stop - chain.first)))
         if self.books.disk > _BACKLOG:
             ready = [chain for chain in ready if chain.stage == ready[0].stage]
@@ -103,7 +105,7 @@ class Agenda:
 
     def release_early(self, flying: bool) -> bool:
         """Let one pipeline go that keeps a stream on disk for pending rows, as nothing else can."""
-        held = [c for c in self.schedule.chains if c.waiting and not self._may_go(c)]
+        held = [chain for chain in self.schedule.lined if not self._may_go(chain)]
         held = [chain for chain in held if not (chain.fruitless and flying)]
         if held:
             self._released.add(min(held, key=lambda c: (c.fruitless, c.live)).operations)
@@ -123,7 +125,7 @@ class Agenda:
         finished = int(cut.ends[: outcome.count].sum())
         if finished < len(cut.units):
             if current and (outcome.count == 0 or cut.ends[outcome.count - 1]):
-                cut.chain.put(cut.units[finished:], again=True)
+                self.schedule.put(cut.chain, cut.units[finished:], again=True)
             else:
                 self.broken = True
         self.stale |= books.surprised or not self.plan.settled or not current

@@ -14,7 +14,7 @@ import pandas as pd
 
 from jupyflow.cache import entries
 from jupyflow.cache.digests import NUMBERS, number_digest
-from jupyflow.cache.entries import ABSENT, Divided, Names, Shelf
+from jupyflow.cache.entries import ABSENT, Divided, Shelf
 from jupyflow.cache.segments import uncollected
 from jupyflow.cache.store import Store
 from jupyflow.cache.tracking import named_files, relay
@@ -54,9 +54,9 @@ class Lookup:
             self, digests=object, paths=object, traced=bool, looked=bool, shelved=object
         )
         self.trouble: str | None = None
+        self._last = {wire.node for wire in books.planner.targets}
         self._keys: dict[int, Key] = {}
         self._known: dict[int, bool] = {}
-        self._names: tuple[int, Names] | None = None
 
     def key(self, number: int) -> Key:
         if number not in self._keys:
@@ -206,7 +206,7 @@ class Lookup:
         """Get values from the store, and give the slots for which that fails."""
         known = slots[(self.slots.status[slots] == Status.DONE) & self.shelved[slots].astype(bool)]
         if len(known):
-            shelf = Shelf(self.store, self.books.scratch.make(), self._live_names())
+            shelf = Shelf(self.store, self.books.scratch.make(), self.books.program.names)
             values = [shelf.fetch(value) for (value,) in self.shelved[known]]
             whole = np.array([value is not ABSENT for value in values])
             for slot in known[~whole].tolist():
@@ -221,12 +221,6 @@ class Lookup:
         makers = self.slots.maker[slots].tolist()
         self.books.reasons.update(dict.fromkeys(makers, entries.lack(held)))
 
-    def _live_names(self) -> Names:
-        if self._names is None or self._names[0] != len(self.operations):
-            known = [code for operation in self.operations for code in operation.reach.definitions]
-            self._names = len(self.operations), Names(known, self.books.program.memo)
-        return self._names[1]
-
     def tracing(self, cut: Cut, again: bool) -> Tracing:
         """Say how a task caches its steps. One that runs `again` may have stored some already."""
         assert cut.rows is not None
@@ -238,7 +232,7 @@ class Lookup:
             if operation.role != "gather" and not self.refusal(number):
                 key = self.key(number)
                 look = self._known[number] or (again and operation.node.id not in self.forced)
-                last = any(wire.node == operation.node.id for wire in self.books.planner.targets)
+                last = operation.node.id in self._last
                 trusting = bool(operation.node.options.cache)
                 cachings[number] = Caching(key.code, look and not forced, trusting, key.paths, last)
         self._trace_constants(cut.given)

@@ -141,7 +141,7 @@ class Loop:
                 self._replan()
                 out.dispatch()
             out.dispatch()
-        waiting = any(chain.waiting for chain in agenda.schedule.chains) and out.flights
+        waiting = agenda.schedule.lined and out.flights
         return bool(waiting) or any(agenda.winding.concerns(cut.slots) for cut in out.cuts)
 
     def _clear_up(self) -> None:
@@ -228,8 +228,10 @@ class Loop:
         if self._router.leaves_values:
             self._homing.note(arrived)
         books.seconds.update(self._out.pace.learn(cut, outcome, flight.sent))
-        counted = np.array([operation.counted for operation in books.operations])
-        self._done += int(counted[cut.operations[: outcome.count]].sum())
+        ran = np.bincount(cut.operations[: outcome.count], minlength=len(books.operations))
+        self._done += sum(
+            int(ran[n]) for n in {*cut.chain.operations} if books.operations[n].counted
+        )
         agenda.tick_off(cut, outcome, arrived)
         if outcome.interrupted:
             raise KeyboardInterrupt

@@ -15,12 +15,15 @@ _LEAST = 0.02
 _GROWTH = 16
 _MOST_STEPS = 200_000
 _SENDING = 1.5e-6  # seconds for each step that goes to a process
+_TRIP = 0.005  # and for each task
+_MANY = 50  # operations, from which one that is untimed is taken to be like the others
 _MOVING = 1e9  # bytes a second
 
 
 class Pace:
     def __init__(self) -> None:
         self._each: dict[int, float] = {}  # seconds a step, by operation, as of late
+        self._all = 0.0  # their sum
         self._done: Counter[int] = Counter()
         self._steady: Counter[int] = Counter()  # steps since a batch last ran out of time
         self._overhead: dict[int, float] = {}
@@ -36,7 +39,9 @@ class Pace:
             spent[number], count = float(totals[number]), int(counts[number])
             # A first step pays for imports, so it is forgotten as soon as there is a second.
             before = self._each[number] if self._done[number] > 1 else spent[number] / count
-            self._each[number] = (before + spent[number] / count) / 2
+            now = (before + spent[number] / count) / 2
+            self._all += now - self._each.get(number, 0.0)
+            self._each[number] = now
             self._overhead[number] = min(outcome.overhead, 4 * self._overhead.get(number, 0.002))
             self._done[number] += count
             self._steady[number] = 0 if overran else self._steady[number] + count
@@ -47,6 +52,11 @@ class Pace:
         """Take in how long a batch took to pickle. A small one says little about each unit."""
         if len(cut.units) >= 100:
             self._pickling[cut.chain.operations] = seconds / len(cut.units)
+
+    @property
+    def usual(self) -> float:
+        """The seconds of a step, on average over the operations so far, once there are many."""
+        return self._all / len(self._each) if len(self._each) >= _MANY else 0.0
 
     def knows(self, chain: Chain) -> bool:
         return chain.operations[0] in self._each
@@ -91,7 +101,9 @@ class Pace:
     def worth_sending(self, schedule: Schedule, chain: Chain) -> bool:
         """Tell whether a unit takes clearly longer than sending it to a process would."""
         if self.untimed(chain):
-            return True
+            return len(self._each) < _MANY or self.usual * chain.left > _TRIP
         moving = self._bytes.get(chain.operations, 0.0) / _MOVING
         moving = max(moving, 2 * self._pickling.get(chain.operations, 0.0))
-        return self.unit(schedule, chain) > 2 * (_SENDING * self.steps(schedule, chain) + moving)
+        trip = _TRIP / (chain.stop - chain.first) if len(schedule.chains) >= _MANY else 0.0
+        sending = _SENDING * self.steps(schedule, chain) + moving
+        return self.unit(schedule, chain) > 2 * sending + trip

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from jupyflow.cache.entries import Names
 from jupyflow.cache.store import Store
 from jupyflow.engine.batch import Routine
 from jupyflow.engine.generators import Turns
@@ -39,6 +40,15 @@ class Program:
             if operation not in self.reaches:
                 self.reaches[operation] = reach(*self.routines[operation].holders)
         return {operation: self.reaches[operation] for operation in operations}
+
+    @property
+    def names(self) -> Names:
+        """The names in the store of all the user's code that its routines reach."""
+        if (key := (Names, len(self.routines))) not in self.memo:
+            reached = self.reached(list(self.routines)).values()
+            self.memo[key] = Names([c for found in reached for c in found.definitions], self.memo)
+        names: Names = self.memo[key]
+        return names
 
     def searcher(self, code: bytes) -> Callable[[bytes], Any]:
         """Give this thread's way of finding entries, which learns as the run goes on."""

@@ -16,7 +16,7 @@ from typing import Any
 
 from jupyflow.cache import entries, stamps, touches
 from jupyflow.cache.digests import NUMBERS, number_digest
-from jupyflow.cache.entries import ABSENT, NO_REST, Divided, Names, Rest, Shelf
+from jupyflow.cache.entries import ABSENT, NO_REST, Divided, Rest, Shelf
 from jupyflow.cache.memos import Filled
 from jupyflow.cache.tracking import Touched, Tracker, named_files, names_file, relay
 from jupyflow.data.copying import SMALL, private
@@ -98,8 +98,7 @@ class Recorder:
         self.rows = batch.tracing.rows.tobytes()
         self.digests, self.paths = list(batch.tracing.digests), list(batch.tracing.paths)
         self.base = len(self.digests)
-        reached = program.reached(list(program.routines)).values()
-        names = Names([code for found in reached for code in found.definitions], program.memo)
+        names = program.names
         self._shelf = Shelf(self.store, program.folder or "", names)
         self._shelver = Shelver(self.store, packer, names)
         self._search = {op: program.searcher(c.code) for op, c in self.cachings.items() if c.look}

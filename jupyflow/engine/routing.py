@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any
 
 from jupyflow.data.errors import GraphError, require, suggestion
@@ -68,6 +68,7 @@ class Router:
         self.running: Counter[Lane] = Counter()
         self._started: dict[tuple[int, ...], float] = {}  # when each chain's first batch went out
         self._kernel_since: float | None = None  # when it began what another lane could have run
+        self._weighing = 0.0  # when to weigh the pool against the kernel next
         if scheduler == "threads":
             self._main = ThreadLane(books.program, self._size)
         elif scheduler == "processes":
@@ -185,27 +186,33 @@ class Router:
     def reconsider(self, schedule: Schedule) -> None:
         """Under "auto", turn to processes once there is enough work that can overlap."""
         if isinstance(self._main, ClusterLane):
-            if any(chain.place is Place.ANY and chain.waiting for chain in schedule.chains):
+            if any(chain.place is Place.ANY for chain in schedule.lined):
                 self._main.prepare()
             self._main.refresh()
         if self._scheduler != "auto" or self._main is not self.kernel or self._size == 1:
             return
+        if perf_counter() < self._weighing:
+            return
+        began, left = thread_time(), self._seconds_to_share(schedule)
+        self._weighing = perf_counter() + 20 * (thread_time() - began)
+        if left > _WARM and pool.warm_count(self._size) >= self._size:
+            self._main = self._processes
+        elif left > _COLD:
+            pool.warm_up(self._size)
+
+    def _seconds_to_share(self, schedule: Schedule) -> float:
         chains = [c for c in schedule.chains if c.place is Place.ANY and c.left]
         if sum(chain.waiting for chain in chains) + self.running[self.kernel] < 2:
-            return
+            return 0.0
         so_far, left = self._kernel_seconds(), 0.0
         for chain in chains:
             if self._is_overdue(chain):
                 left += chain.left * so_far
             elif self._pace.worth_sending(schedule, chain):
                 # A step that has not ended is, on average, half done.
-                left += chain.left * self._pace.unit(schedule, chain, 2 * so_far)
-        if sum(self._books.seconds.values()) + so_far < 0.02:
-            return
-        if left > _WARM and pool.warm_count(self._size) >= self._size:
-            self._main = self._processes
-        elif left > _COLD:
-            pool.warm_up(self._size)
+                guess = max(2 * so_far, self._pace.usual)
+                left += chain.left * self._pace.unit(schedule, chain, guess)
+        return left if sum(self._books.seconds.values()) + so_far >= 0.02 else 0.0
 
     def close_workers(self) -> None:
         self._processes.close()

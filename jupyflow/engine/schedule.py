@@ -1,8 +1,10 @@
 """The steps that remain of a plan, as units that wait for their inputs and are cut into batches."""
 
+from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,8 @@ from jupyflow.engine.operations import Operations, Place
 from jupyflow.planning.joining import segments, starts_of
 from jupyflow.planning.slots import Slots
 from jupyflow.planning.steps import mask_of
+
+_RANK = attrgetter("rank")
 
 
 @dataclass(eq=False)
@@ -38,10 +42,10 @@ class Chain:
     def left(self) -> int:
         return self.stop - self.first - self.taken
 
-    def put(self, units: Indices, again: bool = False) -> None:
-        (self.ready.appendleft if again else self.ready.append)(units)
-        self.waiting += len(units)
-        self.taken -= len(units) * again
+    @property
+    def rank(self) -> tuple[bool, int, int]:
+        """Live ones go first, and then the latest, so that rows are finished before more begin."""
+        return not self.live, -self.stage, self.first
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,22 +153,29 @@ class Schedule:
             if operations[number].gives_stream:
                 chain.early |= bool(kept[self._slots[start:stop]].any())
         self.totals = dict(zip(numbers, sizes.tolist(), strict=True))
+        self.lined: list[Chain] = []  # those with units that are ready, by rank
         self._line_up(np.flatnonzero(self._missing == 0))
+
+    def put(self, chain: Chain, units: Indices, again: bool = False) -> None:
+        if len(units) and not chain.waiting:
+            insort(self.lined, chain, key=_RANK)
+        (chain.ready.appendleft if again else chain.ready.append)(units)
+        chain.waiting += len(units)
+        chain.taken -= len(units) * again
 
     def _line_up(self, units: Indices) -> None:
         bounds = np.searchsorted(units, self._firsts)
         for at in np.flatnonzero(np.diff(bounds)).tolist():
             chain = self.chains[at]
             if chain.place is not Place.KERNEL:
-                chain.put(units[bounds[at] : bounds[at + 1]])
+                self.put(chain, units[bounds[at] : bounds[at + 1]])
                 continue
             # In the kernel a unit also waits for all before it, as in a plain loop.
             start = chain.first + chain.taken + chain.waiting
             if units[bounds[at]] == start:
                 blocked = self._missing[start : chain.stop] != 0
-                chain.put(
-                    np.arange(start, start + blocked.argmax() if blocked.any() else chain.stop)
-                )
+                stop = start + blocked.argmax() if blocked.any() else chain.stop
+                self.put(chain, np.arange(start, stop))
 
     def arrive(self, slots: Indices) -> None:
         """Let the units go that were waiting for these values."""
@@ -199,6 +210,8 @@ class Schedule:
             units = units[:count]
         chain.waiting -= len(units)
         chain.taken += len(units)
+        if not chain.waiting:
+            del self.lined[bisect_left(self.lined, chain.rank, key=_RANK)]
 
         places, sizes = segments(self._unit_starts, units)
         steps = self._order[places]

@@ -209,3 +209,10 @@ def test_small_steps_share_dask_tasks(uncached):
         table = uncached.values(range(2000)).then(abs).then(str).run("serial")
     assert len(table) == 2000
     assert 0 < len(tasks) < 400
+
+
+def test_more_branches_than_are_looked_at_all_finish(uncached):
+    rows = uncached.values(range(3))
+    outs = [rows.then(pow, exp=k).group().then(sum) for k in range(80)]
+    tables = uncached.run(*outs, scheduler="threads")
+    assert [table.values for table in tables.values()] == [[0**k + 1 + 2**k] for k in range(80)]
