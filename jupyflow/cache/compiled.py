@@ -7,8 +7,9 @@ from typing import Any
 
 from jupyflow.cache import notices, touches
 from jupyflow.cache.audience import tell
-from jupyflow.cache.patches import Patch, is_frozen
+from jupyflow.cache.patches import Patch
 from jupyflow.cache.reporting import on_path, opens, wrapping
+from jupyflow.graph.origins import is_frozen
 
 _OPENCV_READERS = (
     *("imread", "imreadmulti", "imreadanimation", "imreadWithMetadata"),

@@ -9,6 +9,8 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+from jupyflow.graph.origins import is_frozen
+
 # `shutil` asks these whether `os.stat` takes an argument, by identity.
 _ABILITIES = (
     os.supports_dir_fd,
@@ -159,9 +161,3 @@ class _AnnouncingLoader(SourceFileLoader):
 
 def _is_untouched(site: _Site) -> bool:
     return vars(site.owner).get(site.name) is (None if site.is_inherited else site.original)
-
-
-def is_frozen(owner: object) -> bool:
-    """Tell whether something is a compiled class whose methods cannot be replaced."""
-    immutable_type = 1 << 8
-    return isinstance(owner, type) and bool(owner.__flags__ & immutable_type)

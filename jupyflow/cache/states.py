@@ -22,10 +22,9 @@ from jupyflow.cache.objects import (
     per_class,
     standard_streams,
 )
-from jupyflow.graph.origins import is_user_code
+from jupyflow.graph.origins import is_frozen, is_user_code
 from jupyflow.graph.wrappers import METHODS, bound_object, own_attributes, unwrap
 
-_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 _CONTAINERS = (dict, list, tuple, set, frozenset, deque)
 
 
@@ -195,8 +194,5 @@ def _describer(kind: type) -> Describer:
 def _shows_all(kind: type) -> bool:
     """Whether all that a class's objects hold is in their attributes, slots and items."""
     return all(
-        base is object
-        or base in _CONTAINERS
-        or base.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
-        for base in kind.__mro__
+        base is object or base in _CONTAINERS or not is_frozen(base) for base in kind.__mro__
     ) and not any(base.__module__ in ("random", "_random") for base in kind.__mro__)

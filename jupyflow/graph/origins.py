@@ -59,7 +59,7 @@ def is_named(obj: object) -> bool:
     module = getattr(obj, "__module__", None)
     if is_user_module(module):
         return False
-    if isinstance(obj, type) and obj.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) != _HEAP_TYPE:
+    if is_frozen(obj):
         return True
     found: object = sys.modules.get(module or "")
     name = getattr(obj, "__qualname__", None)
@@ -73,6 +73,11 @@ def is_named(obj: object) -> bool:
     # While steps run, the cache has wrappers in the place of some functions.
     is_wrapper = type(found) is FunctionType
     return found is obj or (is_wrapper and vars(found).get("__jupyflow_watches__") is obj)
+
+
+def is_frozen(obj: object) -> bool:
+    """Whether something is a compiled class, whose methods cannot be replaced."""
+    return isinstance(obj, type) and obj.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) != _HEAP_TYPE
 
 
 def package_of(module: str | None) -> str | None:

@@ -184,24 +184,3 @@ def _untie(start: Strand) -> None:
 
 def current() -> Strand | None:
     return getattr(_here, "strand", None)
-
-
-def stopping(seconds: float = 0.0) -> bool:
-    """Tell a source whether its items are no longer wanted, waiting up to `seconds` for that.
-
-    A source is closed only when it yields. One that may wait long for a device should wait in
-    short turns, or sleep here, and return once this is true.
-
-    Examples
-    --------
-    >>> import jupyflow as jf
-    >>> @jf.node(live=True)
-    ... def ticks():
-    ...     while not jf.stopping(0.01):
-    ...         yield "tick"
-    >>> jf.Workflow().add(ticks).take(2).run().values
-    [['tick', 'tick']]
-    """
-    strand = current()
-    event = threading.Event() if strand is None else strand.unwanted
-    return event.wait(seconds) if seconds > 0 else event.is_set()

@@ -52,6 +52,7 @@ def test_write_saves_only_the_files_that_are_gone_or_altered(scheduler, tmp_path
     assert why(out) == "file `0.npy` changed; file `1.npy` changed"
     assert outcome(out, scheduler) == (paths, 2)
     assert [np.load(path).sum() for path in paths] == [1, 2, 3]
+    assert outcome(out, scheduler) == (paths, 0)
 
 
 def test_a_rewrite_of_the_same_size_and_time_is_noticed(scheduler, tmp_path):
