@@ -43,7 +43,7 @@ def _paging(rows: int, sort: bool) -> Callable[[], int]:
 
 def bench_paging(_: Path) -> Iterator[Result]:
     for sort in (False, True):
-        large, small = race(_paging(1_000_000, sort), _paging(1000, sort), rounds=9)
+        large, small = race(_paging(1_000_000, sort), _paging(1000, sort), rounds=41)
         work = f"Turning a page of a million rows{', filtered and sorted' * sort}"
         milliseconds = 1000 * large / _TURNS, 1000 * small / _TURNS
         yield Result(work, "a thousand rows", *milliseconds, within=1.1, unit="ms")

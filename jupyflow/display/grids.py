@@ -50,7 +50,8 @@ def _text_column(strip: Strip, gap: int | None) -> list[str]:
         cells.insert(gap, "…")
     cells.insert(0, strip.heading)
     widths = list(map(_width, cells))
-    fills = [" " * (max(widths) - width) for width in widths]
+    widest = max(widths)
+    fills = [" " * (widest - width) for width in widths]
     return [f + c if strip.numeric else c + f for c, f in zip(cells, fills, strict=True)]
 
 

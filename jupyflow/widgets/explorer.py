@@ -285,6 +285,8 @@ def _nested(value: Any) -> Explorer | None:
         annotations, values = value.columns, value
     elif isinstance(value, pd.DataFrame):
         annotations, values = _cells_of(value), NO_VALUES
+    elif isinstance(value, pd.Series) and value.dtype.kind != "O":
+        annotations, values = _cells_of(value.to_frame("value")), NO_VALUES
     elif is_record(type(value)):
         fields = fields_of(value)
         names = Column.of([str(name) for name in fields])
@@ -300,6 +302,15 @@ def _nested(value: Any) -> Explorer | None:
     return explorer
 
 
+def _in_bulk(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Convert at once the cells that a column would spell out one by one."""
+    if cells.dtype.kind == "M":
+        return cells.astype(str).astype(object).where(cells.notna(), None)
+    if cells.dtype == np.float32:  # by way of its text, so that 0.1 stays 0.1
+        return pd.Series(cells.to_numpy().astype("S").astype(float))
+    return cells
+
+
 def _cells_of(frame: pd.DataFrame) -> Annotations:
     plain = frame.index.names == [None] and isinstance(frame.index, pd.RangeIndex)
     levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
@@ -308,7 +319,7 @@ def _cells_of(frame: pd.DataFrame) -> Annotations:
     columns = {}
     for name, cells in zip(names, [*levels, *(c for _, c in frame.items())], strict=True):
         try:
-            columns[name] = Column.of(cells)
+            columns[name] = Column.of(_in_bulk(pd.Series(cells)))
         except TypeError:
             columns[name] = Column.of([summary(cell) for cell in cells])
     return Annotations(len(frame), columns, tuple(names[: len(levels)]))

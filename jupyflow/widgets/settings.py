@@ -146,9 +146,9 @@ def settings_in(group: type[Match] | type[Options]) -> list[Setting]:
     """Describe the fields of `match` or of `options`."""
     said = manual_of(Output.match if group is Match else Output.options).parameters
     hints = typing.get_type_hints(group)
+    kinds = {name: _KINDS.get(name) or kind_of(hint) for name, hint in hints.items()}
     return [
-        Setting(f.name, _KINDS.get(f.name) or kind_of(hints[f.name]), f.default, said[f.name])
-        for f in fields(group)
+        Setting(f.name, kinds[f.name], f.default, said[f.name], ("param",)) for f in fields(group)
     ]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import traitlets as t
 import xxhash
 
-from jupyflow.api.cells import plain_texts
+from jupyflow.api.cells import plain_texts, shell_in_use
 from jupyflow.api.workflow import Workflow
 from jupyflow.data.errors import counted
 from jupyflow.display.diagram import Json, diagram
@@ -30,6 +30,14 @@ _PAUSE = 0.03  # seconds, in which the next lines of a cell make their changes t
 
 def _synced(default: Any) -> Any:
     return t.Any(default, allow_none=True).tag(sync=True)
+
+
+def _key_of(flow: Workflow) -> str:
+    """Name a workflow to the browser. Unnamed ones differ by the cell that opens them."""
+    home = f"{os.getcwd()}\0{os.environ.get('JPY_SESSION_NAME')}\0{flow.name}"
+    if flow.name == "workflow" and (kernel := getattr(shell_in_use(), "kernel", None)):
+        home += str(kernel.get_parent().get("metadata", {}).get("cellId", ""))
+    return xxhash.xxh3_64_hexdigest(os.fsencode(home))
 
 
 class Surface(Scripted):
@@ -62,12 +70,11 @@ class Surface(Scripted):
         self._proposed: list[str] = []  # texts that the browser has yet to confirm
         self._version = -1  # of the graph, as it was last drawn
         self._later = Latest(self._draw_later, self.complain)
-        home = f"{os.getcwd()}\0{os.environ.get('JPY_SESSION_NAME')}\0{flow.name}"
         super().__init__(
             "surface",
             "jf-graph",
             name=flow.name,
-            key=xxhash.xxh3_64_hexdigest(os.fsencode(home)),
+            key=_key_of(flow),
             catalogue=self._catalogue(),
             cell=keeper.cell,
             **self._state(),

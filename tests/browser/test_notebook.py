@@ -54,6 +54,7 @@ def test_an_analysis_built_with_the_mouse_is_code_and_outlasts_a_restart(noteboo
     lab.tool("Run all")
     expect(lab.status("threshold")).to_contain_text("12 steps")
     lab.select("threshold")
+    expect(lab.page.locator(".jf-drawer table")).to_contain_text("A06")  # no longer the group
     lab.page.locator(".jf-drawer button.jf-row-button").first.click()
     expect(lab.page.locator(".jf-drawer canvas").first).to_be_visible()
     lab.wait_for_code(".group()")
@@ -291,7 +292,9 @@ boxed = flow.values([-1]).then(inner)
 
 
 def test_wires_and_groups_of_nodes_answer_to_the_mouse(notebook):
-    lab = notebook(NUMBERS + "rounded = wells.then(round)\n")
+    unnamed = (f"{name} = jf.Workflow().edit().surface.key" for name in "ab")
+    lab = notebook(NUMBERS + "rounded = wells.then(round)\n", *unnamed)
+    assert lab.value("a != b") == "True"  # so neither gets edits that waited for the other
     mouse, keys = lab.page.mouse, lab.page.keyboard
     lab.drag(lab.port("sizes"), to=lab.node("rounded").locator("header"))
     lab.choose("ndigits")

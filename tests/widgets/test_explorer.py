@@ -168,6 +168,15 @@ def test_a_row_opens_in_the_view_that_fits_its_value(uncached):
     assert len(lines(view)) == 9
 
 
+def test_a_frames_dates_and_short_floats_are_shown_and_filtered_as_they_read(uncached):
+    days = pd.to_datetime(["2020-01-31", None, "2020-01-02"])
+    frame = pd.DataFrame({"day": days, "dose": np.float32([0.1, 0.1, np.nan])})
+    view = uncached.values([frame]).run().explore()
+    press(view, "Open")
+    the(w.Text, view).value = "dose == 0.1"
+    assert lines(view)[1:] == [["0", "2020-01-31", "0.1"], ["1", "", "0.1"]]
+
+
 def test_labels_lie_over_the_image_of_their_own_row(uncached):
     images = uncached.values({"A1": np.full((9, 9), 1.5), "A2": np.full((9, 9), 2.5)}, key="well")
     masks = images.then(np.greater, 2).where(well="A2")

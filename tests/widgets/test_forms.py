@@ -256,6 +256,10 @@ def test_options_and_sets_of_parameters_are_set_and_refused(out):
     the(w.Text, options["sets"]).value = "[{'sigma': 1}, {'sigma': 4}]"
     assert out.run().values == [1, 4]
     assert form.fold.description == "Options: sets"
+    press(options["bypass"], "Param")
+    the(w.Checkbox, options["bypass"]).value = True
+    assert out.graph.params == {"bypass": True}
+    assert out.run(params={"bypass": False}).values == [1, 4]
 
 
 def test_a_pattern_shows_its_rows_as_it_is_typed(uncached, tmp_path, monkeypatch):

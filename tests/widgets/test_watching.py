@@ -113,6 +113,24 @@ def test_a_failed_run_says_why(uncached):
     assert "unplugged" in words(ended(out.start(progress=False).watch(out)))
 
 
+def test_a_broken_branch_says_why_while_the_run_goes_on(uncached, until):
+    @jf.node(live=True)
+    def zeros():
+        while not jf.stopping(0.01):
+            yield 0
+
+    source = uncached.add(zeros)
+    broken = source.then(lambda n: 1 / n)
+    run = uncached.start(broken, source.then(abs), errors="keep", progress=False)
+    view = run.watch(broken)
+    try:
+        until(lambda: "division by zero" in words(view))
+        assert run.status == "running"
+    finally:
+        run.stop()
+        ended(view)
+
+
 def test_one_row_is_followed_at_a_time(uncached, until):
     @jf.node(live=True)
     def repeating(word):
