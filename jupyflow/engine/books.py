@@ -84,7 +84,7 @@ class Books:
     def mark(self, slots: Indices | int, marker: Marker) -> None:
         self.slots.values[slots], self.slots.held[slots] = marker, True
         self.slots.status[slots] = Status.FAILED if marker is Marker.FAILED else Status.REMOVED
-        self.surprised = True
+        self.surprised |= bool(np.size(slots))
 
     def keep_details(self, number: int, slot: int, notes: Any, log: str) -> None:
         if log:

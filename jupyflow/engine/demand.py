@@ -23,7 +23,11 @@ def demanded(
     found = []
     for steps in reversed(list(plan.steps())):
         own = steps.slots
+        if not len(own):
+            continue
         missing = _missing(steps, slots, wanted)
+        if not len(missing) and not to_run[own].any():
+            continue
         if fetch is not None and len(missing):
             missing = fetch(missing)
         to_run[own] &= slots.status[own] == Status.TODO

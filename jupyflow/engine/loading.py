@@ -75,13 +75,13 @@ def enter(books: Books, lookup: Lookup | None, cut: Cut, outcome: Outcome, remot
         arrived = np.concatenate([arrived, *pieces])
     else:
         books.hold(arrived, values)
-    for step, marker in outcome.markers.items():
-        if step < outcome.count:
-            books.mark(ran[step], marker)
-    for step in outcome.notes.keys() | outcome.logs.keys():
-        if step < outcome.count:
-            notes, log = outcome.notes.get(step), outcome.logs.get(step, "")
-            books.keep_details(int(cut.operations[step]), int(ran[step]), notes, log)
+    for marker in set(outcome.markers.values()):
+        steps = [s for s, m in outcome.markers.items() if m is marker and s < outcome.count]
+        books.mark(ran[steps], marker)
+    detailed = [s for s in outcome.notes.keys() | outcome.logs.keys() if s < outcome.count]
+    numbers = cut.operations[detailed].tolist()
+    for step, number, slot in zip(detailed, numbers, ran[detailed].tolist(), strict=True):
+        books.keep_details(number, slot, outcome.notes.get(step), outcome.logs.get(step, ""))
     books.faults.update((int(ran[s]), f) for s, f in outcome.faults.items() if s < outcome.count)
     books.reasons.update((int(ran[s]), r) for s, r in outcome.reasons.items() if s < outcome.count)
     books.failures.update(int(cut.operations[step]) for step in outcome.faults)

@@ -35,6 +35,7 @@ from jupyflow.planning.steps import Steps
 
 _DIGEST, _VALUE, _REST = map(itemgetter, range(3))
 _STAMPS = attrgetter("stamps")
+_NO_PATHS = objects([()])
 _UNTRACED = "a value from another computer"
 
 
@@ -130,7 +131,7 @@ class Lookup:
         slots = pd.unique(slots)
         values, memo = self.slots.values[slots].tolist(), self.books.program.memo
         if NUMBERS.issuperset(map(type, values)):
-            self.note(slots, list(map(number_digest, values)), [()] * len(values))
+            self.note(slots, list(map(number_digest, values)))
         else:
             self.note_traces(slots, [entries.trace(_loaded(value), memo) for value in values])
 
@@ -140,23 +141,26 @@ class Lookup:
         spans = pairwise(bounds)
         self.note_traces(slots, [group_trace(digests[a:b], paths[a:b]) for a, b in spans])
 
-    def note(self, slots: Indices, digests: Sequence[Any], paths: Sequence[Any]) -> None:
-        self.digests[slots], self.paths[slots] = objects(digests), objects(paths)
+    def note(self, slots: Indices, digests: Sequence[Any]) -> None:
+        """Note the digests of values with no paths in them."""
+        self.digests[slots], self.paths[slots] = objects(digests), _NO_PATHS
         self.traced[slots] = True
 
     def note_traces(self, slots: Indices, traces: Sequence[Any]) -> None:
-        self.note(slots, [found for found, _ in traces], [paths for _, paths in traces])
+        self.note(slots, [found for found, _ in traces])
+        self.paths[slots] = objects([paths for _, paths in traces])
 
     def _find(self, number: int, steps: Steps, chosen: Indices, inputs: Indices, seen: Any) -> bool:
         code = self._keys[number].code
         given = self.digests[inputs].reshape(len(chosen), -1 if len(inputs) else 0)
-        if str in (kinds := [*map(type, given.ravel().tolist())]):
-            usable = ~np.array([kind is str for kind in kinds]).reshape(given.shape).any(axis=1)
-            chosen, given = chosen[usable], given[usable]
+        columns = given.T.tolist()
+        if any(str in map(type, column) for column in columns):
+            usable = np.array([str not in map(type, line) for line in given.tolist()])
+            chosen, columns = chosen[usable], given[usable].T.tolist()
         rows = steps.layout.identities()[steps.rows[chosen]].view("V8").tolist()
-        keys, slots = entries.step_keys(code, rows, given.T.tolist()), steps.slots[chosen]
+        keys, slots = entries.step_keys(code, rows, columns), steps.slots[chosen]
         if steps.operation.gives_stream:
-            self.note(slots, keys, [()] * len(keys))
+            self.note(slots, keys)
             return False
         found: list[Any] = self.store.find(code, keys)
         named = named_files(self._keys[number].paths, own_folders(self.books.program))
@@ -175,10 +179,11 @@ class Lookup:
     def _adopt(self, number: int, slots: Indices, hits: list[Any]) -> None:
         books = self.books
         digests, values, rests = ([*map(part, hits)] for part in (_DIGEST, _VALUE, _REST))
-        self.note(slots, digests, [rest.paths if rest else () for rest in rests])
+        self.note(slots, digests)
         self.slots.status[slots], books.origin[slots] = Status.DONE, Origin.CACHED
         books.succeeded.add(number)
         if any(rests):
+            self.paths[slots] = objects([rest.paths if rest else () for rest in rests])
             for slot, rest in zip(slots.tolist(), rests, strict=True):
                 if rest and (rest.stamps or rest.log or rest.notes is not None):
                     books.keep_details(number, slot, rest.notes, rest.log)
@@ -187,10 +192,9 @@ class Lookup:
             books.hold(slots, values)
             return
         self.shelved[slots] = objects([*zip(values)])
+        books.mark(slots[[value is Marker.REMOVED for value in values]], Marker.REMOVED)
         for slot, value in zip(slots.tolist(), values, strict=True):
-            if value is Marker.REMOVED:
-                books.mark(slot, value)
-            elif type(value) is Divided:
+            if type(value) is Divided:
                 pieces = self.slots.pieces_of(slot, value.split)
                 self.note_traces(pieces, value.traces)
                 self.shelved[pieces] = objects([*zip(value.values)])

@@ -114,4 +114,5 @@ class Parcels:
             {file: entry for file in files if len(entry := linecache.cache.get(file, ())) == 4},
             [named for found in reaches for named in _globals_of(found)],
             changed_settings(),
+            [pair for found in reaches for pair in found.constants],
         )

@@ -29,6 +29,7 @@ from jupyflow.engine.program import Program
 from jupyflow.engine.running import run_batch
 from jupyflow.engine.shipping import Aside, ship, unship
 from jupyflow.engine.task import UNSENDABLE
+from jupyflow.graph.alterations import adopt_constants
 from jupyflow.graph.origins import is_user_module
 
 THREAD_LIMITS = (
@@ -77,7 +78,8 @@ class Code:
     modules: Mapping[str, ModuleType]  # those that function bodies import
     sources: Mapping[str, Any]  # the text of cells, for tracebacks
     queried: list[tuple[Any, str, Any]]  # globals that only a text names, as in `"a > @LIMIT"`
-    style: dict[str, Any]  # Matplotlib's changed settings
+    settings: dict[str, Any]  # of Matplotlib, pandas and the like, where they were changed
+    constants: list[Any]  # of packages, as the kernel has them
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,9 @@ def _install(parcel: Parcel) -> None:
     linecache.cache.update(code.sources)
     for func, name, value in code.queried:
         func.__globals__.setdefault(name, value)
-    adopt_settings(code.style)
+    adopt_settings(code.settings)
+    if parcel.surroundings.path is not None:  # another computer's packages may have their own
+        adopt_constants(code.constants)
     _set_filters(parcel.filters)
     program = Program(code.routines, parcel.folder, parcel.store, remote=True)
     program.mail = functools.partial(_orders_for, parcel.token, parcel.folder)
