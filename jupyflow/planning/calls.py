@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jupyflow.data.annotations import Annotations
-from jupyflow.data.column import BLANK, UNKNOWN, Indices, Mask
+from jupyflow.data.column import BLANK, UNKNOWN, Indices, Mask, objects
 from jupyflow.data.copying import is_constant
 from jupyflow.data.errors import MatchError
 from jupyflow.data.hashing import hash_text, hash_values, mix
@@ -126,7 +126,7 @@ class _Call:
         hashes = hash_values(results)
         identities, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
         slots = self.scene.constants(
-            (self.node.id, name), identities, lambda new: [results[i] for i in firsts[new]]
+            (self.node.id, name), identities, lambda new: objects(results)[firsts[new]]
         )
         self.given[name] = np.append(slots[places], [-1, -1])[codes]
 

@@ -23,6 +23,7 @@ def guessed_match(scene: Scene, node: Node) -> Planned | None:
     (first, given), *others = inputs.items()
     if (first in awaited and _closed(given)) or not (given.state <= PENDING).any():
         raise Undecided
+    scene.hoping = True  # so that no result keeps the guessed keys, even an empty one
     keys = [key for _, other in others for key in other.keys if key not in given.columns]
     layout = given.adding(dict.fromkeys(keys, Column.coded(UNKNOWN, len(given))), keys).waiting()
     layout = layout.but(doubt=layout.doubt | MAY_GO, groups=None, guessed=True)

@@ -46,7 +46,7 @@ class _Asked:
             return
         rows = np.ones(len(layout), bool) if rows is None else rows
         (self.kept if keep else self.run).append(layout.slots[rows & layout.live])
-        self.settled &= not (rows & layout.doubting(MAY_GO | OPEN)).any()
+        self.settled &= not (layout.guessed or (rows & layout.doubting(MAY_GO | OPEN)).any())
         for state in (PENDING, FAILED):
             if (marked := rows & (layout.state == state)).any():
                 self.marked.append((wire, state, marked))

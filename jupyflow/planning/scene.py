@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from jupyflow.data.column import Column, Indices, Mask, same
+from jupyflow.data.column import Column, Indices, Mask, Objects, same
 from jupyflow.data.copying import Values
 from jupyflow.data.hashing import Hashes, mix
 from jupyflow.graph.arguments import Param, Wire, replacing
@@ -77,7 +77,7 @@ class Scene:
         return self.once(node, what, lambda: int(self.slots.constants([value])[0]))
 
     def constants(
-        self, kind: Hashable, identities: Hashes, make: Callable[[Indices], Sequence[Any]]
+        self, kind: Hashable, identities: Hashes, make: Callable[[Indices], Sequence[Any] | Objects]
     ) -> Indices:
         """Give slots for values that planning works out, making only those that are new."""
         slots, new = self.slots.intern(kind, len(identities), lambda: identities)

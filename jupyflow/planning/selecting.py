@@ -194,7 +194,8 @@ def _ranking(
     parts: Partition, layout: Layout, scores: Objects, n: int, lowest: bool
 ) -> tuple[Indices, Mask]:
     """Give the order of the rows, and find those among the best of their group."""
-    ranks, _ = pd.factorize(exact_series(scores.tolist()), sort=True)
+    ranks = np.full(len(layout), -1)
+    ranks[layout.live] = pd.factorize(exact_series(scores[layout.live].tolist()), sort=True)[0]
     order = np.lexsort([ranks if lowest else -ranks, ranks < 0, layout.state, parts.of])
     place = np.empty(len(layout), np.intp)
     place[order] = np.arange(len(layout)) - np.searchsorted(parts.of[order], parts.of[order])

@@ -106,3 +106,8 @@ def test_a_column_is_not_missed_where_no_row_is_left_to_give_it(uncached, use):
     assert use(rows.filter(bool).then(dosed)).run().values == []
     with pytest.raises(jf.RunError, match="ZeroDivisionError"):
         use(rows.then(lambda n: 1 // n).then(dosed)).run()
+
+
+def test_an_empty_result_has_no_guessed_key(uncached):
+    out = looked_up(uncached.values(WELLS, key="well").then(dosed)).head(0)
+    assert out.run().keys == ("well",)
