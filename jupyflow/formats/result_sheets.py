@@ -125,6 +125,9 @@ def load_sheet(path: Path) -> tuple[Annotations, Sequence[Any]]:
     except TypeError as error:
         raise InputError(f"{path} is not a saved table: {error}.") from None
     fields = {_field(h, headers, lines.names): _series(columns[h]) for h in headers[start:]}
+    if shape is None and keys and len(kept := _without_gaps(lines, fields)) < length:
+        lines, length = lines.take(kept), len(kept)
+        fields = {name: exact_series(cells_of(field.take(kept))) for name, field in fields.items()}
     rows = _rows(lines)
     if shape == "frames" or rows.max(initial=-1) + 1 < length:
         return _unstacked(lines, fields, rows, layout.get("empty"))
@@ -195,6 +198,17 @@ def _rows(lines: Annotations) -> Indices:
         codes = lines.columns[key].codes + 1
         rows = pd.factorize(rows * (codes.max(initial=0) + 1) + codes)[0]
     return rows
+
+
+def _without_gaps(lines: Annotations, fields: "dict[str, pd.Series[Any]]") -> Indices:
+    """Leave out the lines of bare separators that a spreadsheet adds.
+
+    One such line may be a row with blank keys and no value, and several may lie within a frame.
+    """
+    keyless = np.all([column.codes < 0 for column in lines.columns.values()], axis=0)
+    if keyless.sum() < 2 or any(field[keyless].notna().any() for field in fields.values()):
+        return np.arange(len(lines))
+    return np.flatnonzero(~keyless)
 
 
 def _unstacked(

@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
+import jupyflow as jf
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import Column, objects
 from jupyflow.data.conversion import to_frame
@@ -383,3 +384,14 @@ def test_folders_of_version_1_open():
     assert_same(parts["cells"], CELLS)
     assert_same(trace, TRACE)
     assert list(group) == [Path("a.tif"), (1, None), np.float32(0.5)]
+
+
+def test_lines_that_a_spreadsheet_left_empty_are_no_rows(uncached, tmp_path):
+    uncached.values({"A1": 1, "A2": 2}, key="well").run().save(path := tmp_path / "counts.csv")
+    header, first, second = path.read_text().splitlines()
+    path.write_text("\n".join([header, first, ",", second, ",", ",", ""]))
+    table = jf.load_table(path)
+    assert [(row.annotations["well"], repr(row.value)) for row in table] == [
+        ("A1", "1"),
+        ("A2", "2"),
+    ]
