@@ -127,7 +127,8 @@ def load_sheet(path: Path) -> tuple[Annotations, Sequence[Any]]:
     fields = {_field(h, headers, lines.names): _series(columns[h]) for h in headers[start:]}
     if shape is None and keys and len(kept := _without_gaps(lines, fields)) < length:
         lines, length = lines.take(kept), len(kept)
-        fields = {name: exact_series(cells_of(field.take(kept))) for name, field in fields.items()}
+        whole = (objects(listed(columns[header])) for header in headers[start:])
+        fields = {n: _series(c[kept].tolist()) for n, c in zip(fields, whole, strict=True)}
     rows = _rows(lines)
     if shape == "frames" or rows.max(initial=-1) + 1 < length:
         return _unstacked(lines, fields, rows, layout.get("empty"))
