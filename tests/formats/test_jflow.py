@@ -23,7 +23,7 @@ from jupyflow.graph.equality import differences
 from jupyflow.graph.streaming import stream_wires
 
 FIXTURES = Path(__file__).parent / "fixtures"
-PUBLISHED = Path(schema.__file__).with_name("jflow-1.schema.json")
+PUBLISHED = Path(schema.__file__).with_name("jflow.schema.json")
 
 
 @pytest.fixture(autouse=True)
@@ -53,6 +53,13 @@ def test_version_1_opens_with_its_results():
     assert results["scaled"].provenance["params"] == {"power": "2"}
 
 
+def test_version_2_opens_and_runs_in_its_folder():
+    out = jf.load(FIXTURES / "version2.jflow")["found"]
+    assert out.run().values == [(3, "version1")]
+    with pytest.raises(jf.MatchError, match="A2"):
+        out.run(params={"unmatched": "error"})
+
+
 def test_the_published_schema_is_current_and_fits_saved_files():
     published = json.loads(PUBLISHED.read_text())
     assert published.keys() == schema.json_schema().keys()
@@ -61,7 +68,7 @@ def test_the_published_schema_is_current_and_fits_saved_files():
         if name != "Value":
             fields = getattr(schema, name).model_fields
             assert list(part["properties"]) == [f.alias or key for key, f in fields.items()]
-    for name in ("version1.jflow", "version1-results.jflow"):
+    for name in ("version2.jflow", "version1.jflow", "version1-results.jflow"):
         jsonschema.validate(document := json.loads((FIXTURES / name).read_text()), published)
     document["nodes"][0]["kwargs"]["key"] = {"frm": 1}
     with pytest.raises(jsonschema.ValidationError):
@@ -149,7 +156,7 @@ def test_every_path_of_a_long_list_is_rebased():
 
 TRAP = {
     "format": "jupyflow workflow",
-    "version": 1,
+    "version": 2,
     "params": {"p": {"python": "mark('param')"}},
     "nodes": [
         {"name": "values", "verb": "values", "kwargs": {"items": {"python": "[mark('items')]"}}},
@@ -283,7 +290,7 @@ GOOD = (FIXTURES / "version1.jflow").read_text()
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ('"version": 1', '"version": 2', "newer jupyflow, in version 2"),
+        ('"version": 1', '"version": 3', "newer jupyflow, in version 3"),
         ('"version": 1', '"version": "1"', 'has "1" as its "version"'),
         ('"jupyflow workflow"', '"other"', "is not a workflow file"),
         ('"verb": "values",', '"verb": "values"', r"not valid JSON at line \d+, column \d+"),

@@ -120,7 +120,8 @@ class File(Workflow):
 
     schema_: str | None = Field(None, alias="$schema")
     format: Literal[FORMAT]  # type: ignore[valid-type]
-    version: Literal[VERSION]  # type: ignore[valid-type]
+    version: int = Field(ge=1, le=VERSION)
+    """Version 1 has no `folder`, and no params in `match` and `options`."""
     cache: bool | str = True
     folder: str = "."
     """Where the relative paths in its code start, from the folder of the file."""
@@ -157,7 +158,7 @@ FORMS: dict[str, dict[str, Any]] = {
 def json_schema() -> dict[str, Any]:
     def resolved(part: Any) -> Any:
         if not isinstance(part, dict):
-            return part
+            return list(map(resolved, part)) if isinstance(part, list) else part
         return (
             _VALUE if part == {"const": "any value"} else {k: resolved(v) for k, v in part.items()}
         )

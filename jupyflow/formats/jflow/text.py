@@ -8,7 +8,7 @@ from jupyflow.data.errors import InputError
 from jupyflow.formats.misfits import check_version
 from jupyflow.formats.python.layout import WIDTH
 
-FORMAT, VERSION = "jupyflow workflow", 1
+FORMAT, VERSION = "jupyflow workflow", 2
 MAX_SIZE = 256 * 2**20  # bytes
 # Each entry of these has lines of its own, so that an edit changes few.
 _SPREAD = ("functions", "nodes", "notes", "params", "rows", "shared", "source", "workflows")
@@ -75,7 +75,8 @@ def parsed(data: str | bytes, path: Path) -> dict[str, Any]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'{path} is not a workflow file, as it lacks "format": "{FORMAT}".')
     if type(version := document.get("version")) is not int or version < 1:
-        raise InputError(f'{path} has {_flat(version)[:40]} as its "version", which should be 1.')
+        shown = _flat(version)[:40]
+        raise InputError(f'{path} has {shown} as its "version", which should be {VERSION}.')
     check_version(path, version, VERSION)
     return document
 
