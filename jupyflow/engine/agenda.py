@@ -50,7 +50,9 @@ class Agenda:
         self.plan = planned(books, lookup, self._final, self._everything)
         while self.setbacks.abandon(self.plan):
             self.plan = planned(books, lookup, self._final, self._everything)
+        held = np.count_nonzero(slots.held)
         work = demanded(self.plan, slots, books.busy, lookup.fetch if lookup else None)
+        fetched = np.count_nonzero(slots.held) > held
         self.work = work if self.winding is None else self.winding.rest(work)
         self.judge.check(self.work)
         count = slots.count
@@ -61,7 +63,7 @@ class Agenda:
         self._uses[:count] = uses = np.bincount(reads, minlength=count)
         self.reused[:count] |= uses > 1
         books.release_spent(np.flatnonzero(slots.held[:count] & (uses == 0) & ~kept))
-        self.stale = books.planner.outdated  # by values that were just fetched from the cache
+        self.stale = fetched and books.planner.outdated  # the plan may have waited for those
         self.broken = self._final = False
         self._planned_at, self._planned_disk = perf_counter(), books.disk
         self._planning = self._planned_at - began

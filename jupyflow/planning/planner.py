@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from jupyflow.data.errors import GraphError, JupyflowError, UnknownNameError, listing, suggestion
+from jupyflow.data.errors import JupyflowError, UnknownNameError, listing, suggestion
 from jupyflow.graph.arguments import Wire
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
@@ -76,7 +76,6 @@ class Planner:
         self.scene = Scene(graph, {**graph.params, **params}, strict)
         self.nodes = graph.upstream(wire.node for wire in targets)
         for node in self.nodes:
-            _check_finished(node)
             self.scene.sources.append((node.name, sources.files_read_by(self.scene, node)))
         self._demand = Demand(self.scene)
         self.find_streams()
@@ -149,16 +148,3 @@ class Planner:
     def _rests_on_guess(self, wire: Wire, node: Node) -> bool:
         given = map(self.scene.layouts.get, [Wire(node.id)] if wire.port else node.wires())
         return any(layout is not None and layout.guessed for layout in given)
-
-
-def _check_finished(node: Node) -> None:
-    if node.ports is None or node.options.bypass:
-        return
-    if any(swept.source is not None for swept in node.sets):
-        return
-    in_sets = [name for swept in node.sets for line in swept.values for name in line]
-    if missing := node.ports.missing(len(node.positional), [*node.kwargs, *in_sets]):
-        raise GraphError(
-            f"{node.name!r} has nothing for {listing(map(repr, missing))}.\n"
-            f"To give it a value or a wire: flow[{node.name!r}].set({missing[0]}=...)"
-        )
