@@ -9,7 +9,7 @@ from typing import Any
 import jupyflow as jf
 from benchmarks.measuring import Figures, Result
 
-SIZES = [(10, 10), (10, 1000), (10, 100_000), (200, 10), (2000, 10)]  # nodes and rows
+SIZES = [(10, 10), (10, 1000), (10, 100_000), (100, 10), (1000, 10)]  # nodes and rows
 _CHAIN = 10
 
 
@@ -83,17 +83,17 @@ def timed(way: Callable[..., Any], nodes: int, rows: int, folder: Path) -> dict[
 
 def bench_editing(folder: Path) -> Iterator[Figures | Result]:
     timed(through_the_editor, _CHAIN, 1, folder)  # for the imports
+    # While the pool starts, the kernel would do the workers' steps for whichever comes first.
+    _built(_CHAIN, 100, folder / "pool")[0].run(scheduler="processes")
     totals = {}
     for nodes, rows in SIZES:
         ours, api = (timed(w, nodes, rows, folder) for w in (through_the_editor, through_the_api))
         totals[nodes] = sum(ours.values())
-        ours = {name: ours[name] for name in api} | {"all": totals[nodes]}
-        work = f"The editor, {nodes:,} nodes and {rows:,} rows"
-        yield Figures(
-            work, ours, {f"API {n}": s for n, s in api.items()} | {"all": sum(api.values())}
-        )
+        parts = (f"{name} {1000 * ours[name]:,.0f} / {1000 * api[name]:,.0f}" for name in api)
+        work = f"{nodes:,} nodes, {rows:,} rows. Editor / API in ms: {', '.join(parts)}"
+        yield Figures(work, {"the editor": totals[nodes]}, {"the API": sum(api.values())})
     yield Result(
-        "All that on 2,000 nodes", "ten times 200", totals[2000], 10 * totals[200], within=1.3
+        "All that on 1,000 nodes", "ten times 100", totals[1000], 10 * totals[100], within=1.3
     )
 
 

@@ -361,6 +361,23 @@ def test_a_file_of_nodes_adds_to_the_list(hand, tmp_path, monkeypatch):
     assert "1 node" in hand.notices[0] and "missing.jflow" in hand.notices[1]
 
 
+def test_a_file_whose_code_names_a_file_elsewhere_runs_in_its_tab(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("gain.txt").write_text("7")
+    Path("flows").mkdir()
+    flow = jf.Workflow(cache=False)
+    flow.values([2]).then(lambda x: x * int(Path("gain.txt").read_text()))
+    text = flow.save("flows/a.jflow").read_text()
+    monkeypatch.chdir("flows")
+    for _ in range(2):
+        documents.show("a.jflow", text)
+        hand = Hand(documents._shown[0])
+        hand.run()
+        assert [t.values for t in hand.editor.runner.last.tables.values()] == [[14]]
+    documents.show("a.jflow", "{")
+    assert Path.cwd().name == "flows"
+
+
 def test_showing_a_file_neither_runs_nor_changes_it(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     flow = jf.Workflow()
