@@ -59,6 +59,16 @@ def test_a_constant_that_is_set_in_a_package_counts(install):
         assert outcome(step) == (gain, "attribute `lab_kit.GAIN` changed")
 
 
+def test_workers_use_what_was_set_or_patched_in_the_kernel(install, monkeypatch):
+    install()
+    import lab_kit
+
+    lab_kit.GAIN = 3
+    assert outcome(lab_kit.scale, "processes")[0] == 3
+    monkeypatch.setattr(lab_kit, "_gain", lambda: 4)
+    assert outcome(lab_kit.scale, "processes")[0] == 4
+
+
 @pytest.mark.parametrize("name", ["scale", "_gain", "Meter.scale"])
 def test_a_monkeypatched_package_is_not_cached(install, monkeypatch, name):
     install()
