@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from jupyflow.nodes.recordings import replay
     from jupyflow.streams.merging import merge
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "GraphError",
     "InputError",
