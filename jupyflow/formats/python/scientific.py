@@ -107,7 +107,8 @@ def _pandas(speller: "Speller", value: Any) -> str | None:
     if value is pd.NA or value is pd.NaT:
         return f"{speller.preamble.module('pandas')}.{'NA' if value is pd.NA else 'NaT'}"
     if kind is pd.Timestamp:
-        return speller.call("pandas", "Timestamp", value.isoformat(), tz=value.tzinfo)
+        zone = getattr(value.tzinfo, "zone", value.tzinfo)  # pandas 2 has pytz's, by their names
+        return speller.call("pandas", "Timestamp", value.isoformat(), tz=zone or value.tzinfo)
     if kind is pd.Timedelta:
         return speller.call("pandas", "Timedelta", str(value))
     if kind is pd.Interval:
