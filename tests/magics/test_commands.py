@@ -79,7 +79,8 @@ def test_a_traceback_shows_the_users_line_and_nothing_of_the_magic(notebook, lin
 
 def test_a_syntax_error_has_the_line_of_the_cell(notebook):
     error = notebook.fail(CELL + "big.then(")
-    assert (type(error), error.lineno, error.text.strip()) == (SyntaxError, 4, "big.then(")
+    assert isinstance(error, SyntaxError)
+    assert (error.lineno, error.text.strip()) == (4, "big.then(")
 
 
 def test_the_cell_is_plain_python_in_the_users_namespace(notebook):
