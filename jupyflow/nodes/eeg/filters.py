@@ -104,6 +104,7 @@ def notch(
     frequency: Positive = 50.0,
     quality: Positive = 30.0,
     zero_phase: bool = False,
+    settle: bool = True,
 ) -> xr.DataArray | jf.Stream[xr.DataArray]:
     """Remove one frequency, such as the hum of the mains.
 
@@ -117,6 +118,8 @@ def notch(
         The frequency divided by the width of the notch.
     zero_phase
         Filter forwards and backwards. This needs a whole recording.
+    settle
+        As for `bandpass`.
 
     Examples
     --------
@@ -133,7 +136,7 @@ def notch(
         _check_below_nyquist(frequency, rate)
         return np.concatenate(iirnotch(frequency, quality, fs=rate))[np.newaxis]
 
-    return _filter(signal, sections, zero_phase)
+    return _filter(signal, sections, zero_phase, settle)
 
 
 def _check_below_nyquist(frequency: float, rate: float) -> None:
@@ -145,7 +148,7 @@ def _check_below_nyquist(frequency: float, rate: float) -> None:
 
 
 def _filter(
-    signal: Any, sections: Callable[[float], Floats], zero_phase: bool, settle: bool = True
+    signal: Any, sections: Callable[[float], Floats], zero_phase: bool, settle: bool
 ) -> xr.DataArray | Iterator[xr.DataArray]:
     def block(parts: Iterable[xr.DataArray]) -> Iterator[xr.DataArray]:
         running, streamed = None, is_stream(signal)
