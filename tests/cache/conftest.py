@@ -227,7 +227,7 @@ READERS = {
     "netCDF4": Reader("a.nc", save_netcdf, load_netcdf, "netCDF4"),
     "xarray": Reader("a.nc", save_netcdf, xarray_with(None), "netCDF4"),
     "xarray netcdf4": Reader("a.nc", save_netcdf, xarray_with("netcdf4"), "netCDF4"),
-    "xarray h5netcdf": Reader("a.nc", save_netcdf, xarray_with("h5netcdf"), "h5netcdf"),
+    "xarray h5netcdf": Reader("a.nc", save_netcdf, xarray_with("h5netcdf"), "h5py"),
     "glob": Reader("parts/*", add_part, lambda path: len(glob.glob(path))),
     "Path.glob": Reader("parts/*", add_part, lambda path: len([*Path(path).parent.glob("*")])),
     "listdir": Reader("parts/*", add_part, by_folder(lambda folder: len(os.listdir(folder)))),
