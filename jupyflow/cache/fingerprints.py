@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from xxhash import xxh3_128_digest
 
-from jupyflow.cache import styles
+from jupyflow.cache import settings
 from jupyflow.cache.values import Fingerprint, Memo, survey
 
 __all__ = ["Fingerprint", "fingerprint"]
@@ -35,6 +35,6 @@ def fingerprint(func: object, memo: Memo | None = None, stateless: bool = False)
     memo = {} if memo is None else memo
     found = survey(func, memo, stateless=stateless)
     if _OPTIONS not in memo:
-        memo[_OPTIONS] = xxh3_128_digest(styles.described(styles.COMPUTING).encode())
+        memo[_OPTIONS] = xxh3_128_digest(settings.described(settings.COMPUTING).encode())
     parts = found.parts | {_OPTIONS: memo[_OPTIONS]}
     return replace(found, digest=xxh3_128_digest(found.digest + memo[_OPTIONS]), parts=parts)

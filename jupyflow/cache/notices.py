@@ -5,7 +5,7 @@ import re
 import sys
 from types import FrameType
 
-from jupyflow.cache import callers, stamps, styles, touches
+from jupyflow.cache import callers, settings, stamps, touches
 from jupyflow.cache.stamps import FILE, PRESENCE
 from jupyflow.cache.touches import Ledger
 
@@ -179,7 +179,7 @@ def plotted(ledger: Ledger, _: FrameType) -> None:
     """A figure is made or saved."""
     if stamps.STYLE not in ledger.touched.stamps:
         ledger.depend(stamps.STYLE)
-        for name in styles.style_files():
+        for name in settings.style_files():
             ledger.depend((FILE, stamps.absolute(name)))
 
 

@@ -18,7 +18,7 @@ from typing import TypeAlias
 
 import xxhash
 
-from jupyflow.cache import styles
+from jupyflow.cache import settings
 
 Subject: TypeAlias = tuple[str, ...]
 Stamp: TypeAlias = tuple[str | int | bytes | None, ...]
@@ -32,8 +32,8 @@ PATTERN = "pattern"  # all files that match a wildcard
 VARIABLE = "variable"
 WORKING_FOLDER: Subject = ("working folder", "")
 SETTINGS = "settings"  # a group of those that libraries keep
-STYLE: Subject = (SETTINGS, styles.STYLE)
-PRINTING: Subject = (SETTINGS, styles.PRINTING)
+STYLE: Subject = (SETTINGS, settings.STYLE)
+PRINTING: Subject = (SETTINGS, settings.PRINTING)
 
 ABSENT: Stamp = ("absent",)
 A_FILE: Stamp = ("file",)
@@ -314,5 +314,5 @@ _STAMPERS: dict[str, Callable[[str], Stamp]] = {
     LISTING: _stamp_listing,
     VARIABLE: _stamp_variable,
     WORKING_FOLDER[0]: _stamp_working_folder,
-    SETTINGS: lambda group: _hash_text(styles.described(group)),
+    SETTINGS: lambda group: _hash_text(settings.described(group)),
 }

@@ -10,7 +10,7 @@ from types import FunctionType
 
 import numpy as np
 
-from jupyflow.cache.styles import changed_settings
+from jupyflow.cache.settings import changed_settings
 from jupyflow.engine.afar import Lost
 from jupyflow.engine.batch import Batch, Outcome
 from jupyflow.engine.distance import Distance, Relay

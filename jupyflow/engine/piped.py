@@ -56,9 +56,8 @@ class PipedTask(Task):
             return part.step
         return self._anyone if current() is None else -1
 
-    def suspects(self) -> set[int]:
-        ran = {self.operations[step] for step in self._unit}
-        return {op for op in ran if self.program.routines[op].role in ("call", "decide")}
+    def _unchecked(self) -> list[int]:
+        return self.operations[self._unit.start : self._unit.stop]
 
     def _steps(self) -> None:
         control = self.program.control
@@ -68,9 +67,6 @@ class PipedTask(Task):
             self._unit = range(self._unit.stop, end)
             if not self._run_unit() or self._look():
                 return
-
-    def _registers_of(self, step: int) -> list[int]:
-        return self.inputs[self.starts[step] : self.starts[step + 1]]
 
     def _run_unit(self) -> bool:
         """Run the unit's pipeline, again where a block has retries, and tell whether it ended."""

@@ -94,8 +94,14 @@ class Task:
         return len(self.registers) - self.base if self.calling else -1
 
     def suspects(self) -> set[int]:
-        ran = set(self.operations[self.looked : len(self.registers) - self.base + self.calling])
-        return {op for op in ran if self.program.routines[op].role in ("call", "decide")}
+        routines = self.program.routines
+        return {op for op in set(self._unchecked()) if routines[op].role in ("call", "decide")}
+
+    def _unchecked(self) -> list[int]:
+        return self.operations[self.looked : len(self.registers) - self.base + self.calling]
+
+    def _registers_of(self, step: int) -> list[int]:
+        return self.inputs[self.starts[step] : self.starts[step + 1]]
 
     def run(self) -> Outcome:
         program, batch, outcome = self.program, self.batch, self.outcome
@@ -164,7 +170,7 @@ class Task:
         registers, clock, readers = self.registers, self.clock, self.readers
         step = len(registers) - self.base
         routine = self.program.routines[operation]
-        at = self.inputs[self.starts[step] : self.starts[step + 1]]
+        at = self._registers_of(step)
         careful = operation not in self.quick
         if careful and self.looked < step:
             self._glance()

@@ -20,8 +20,8 @@ from typing import Any, cast
 import numpy as np
 import psutil
 
+from jupyflow.cache.settings import adopt_settings
 from jupyflow.cache.store import Store
-from jupyflow.cache.styles import adopt_settings
 from jupyflow.engine import capture
 from jupyflow.engine.batch import Outcome, Routine
 from jupyflow.engine.distance import Relay

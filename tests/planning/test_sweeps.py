@@ -141,10 +141,15 @@ def test_an_expression_that_fails_names_its_node_and_row(flow, text):
         flow.values([0]).then(second, jf.expr(text)).run()
 
 
-@pytest.mark.parametrize("text", ["dose = 1", "", "1 + " * 5000, "(" * 900, "1" + "+1" * 4000])
+@pytest.mark.parametrize("text", ["dose = 1", "", "1 + " * 5000, "(" * 900])
 def test_a_text_that_is_no_usable_expression_fails_at_once(text):
     with pytest.raises(jf.InputError):
         jf.expr(text)
+
+
+def test_a_sum_of_thousands_of_terms_is_refused(flow):
+    with pytest.raises(jf.InputError, match=r"too (long|deeply)"):  # by the version of Python
+        flow.values([0]).then(second, jf.expr("1" + "+1" * 4000)).run()
 
 
 def test_step_seed_depends_on_the_keys_and_the_first_name_alone(flow):
