@@ -22,7 +22,7 @@ lowest: .venv/with-dev
 	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --upgrade \
 		--extra image --extra eeg --extra distributed -o .venv/lowest/versions.txt pyproject.toml
 	$(BIN)/uv pip install --quiet --python .venv/lowest -c .venv/lowest/versions.txt -e ".[dev]"
-	PATH="$(CURDIR)/.venv/lowest/bin:$$PATH" pytest $(ONLY:%=-k %)
+	PATH="$(CURDIR)/.venv/lowest/bin:$$PATH" pytest --numprocesses 2 --dist loadfile $(ONLY:%=-k %)
 
 check: .venv/with-dev labextension/node_modules
 	$(BIN)/ruff check .

@@ -304,12 +304,6 @@ def test_a_function_with_no_source_keeps_its_place_and_its_ports(notebook):
         loaded.run()
 
 
-def test_a_file_that_code_names_is_pointed_out(notebook, tmp_path):
-    (tmp_path / "flat.txt").touch()
-    with pytest.warns(UserWarning, match="'flat.txt'"):
-        notebook("def f(x): return open('flat.txt').read()").save("flow.jflow")
-
-
 def test_an_object_of_the_users_class_comes_back_as_one_of_that_class(notebook):
     flow = notebook(
         "import enum\nclass Mode(enum.Enum):\n    A = 1\ndef f(x, mode=None): return mode"

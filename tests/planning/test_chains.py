@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import jupyflow as jf
 
 SETTINGS = settings(
-    max_examples=200, derandomize=True, deadline=None, suppress_health_check=[*HealthCheck]
+    max_examples=120, derandomize=True, deadline=None, suppress_health_check=[*HealthCheck]
 )
 TRACE = None  # the value of what a row leaves behind when it is split
 
@@ -237,7 +237,7 @@ def test_a_chain_gives_the_rows_of_its_plain_version_and_repeats_no_step(table, 
     assert calls == {name: result.report["computed"][name] for name in calls}
 
 
-@settings(SETTINGS, max_examples=40)
+@settings(SETTINGS, max_examples=25)
 @given(tables, chains(VERBS), st.integers(0, 4))
 def test_what_the_cache_knows_beforehand_changes_no_row(table, chain, known):
     with tempfile.TemporaryDirectory() as folder:

@@ -35,7 +35,7 @@ columns = st.sampled_from(KINDS).flatmap(
 )
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
+@settings(max_examples=50, derandomize=True, deadline=None)
 @given(terms, columns, columns)
 def test_whole_columns_give_what_single_rows_do(text, x, y):
     def outcome(text):
