@@ -18,7 +18,7 @@ stress: .venv/with-dev
 
 # Only the product's own dependencies are held down; the tools that test it are not.
 lowest: .venv/with-dev
-	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv/lowest
+	$(BIN)/uv venv --quiet --clear --seed --python $(PYTHON) .venv/lowest
 	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --upgrade \
 		--extra image --extra eeg --extra distributed -o .venv/lowest/versions.txt pyproject.toml
 	$(BIN)/uv pip install --quiet --python .venv/lowest -c .venv/lowest/versions.txt -e ".[dev]"
