@@ -67,7 +67,8 @@ class Router:
         self._main: Lane = self.kernel
         self.running: Counter[Lane] = Counter()
         self._started: dict[tuple[int, ...], float] = {}  # when each chain's first batch went out
-        self._kernel_since: float | None = None  # when it began what another lane could have run
+        self._kernel_since: float | None = None  # when it began its batch
+        self._is_a_worker = False  # whether that is one which the pool could have run
         self._weighing = 0.0  # when to weigh the pool against the kernel next
         if scheduler == "threads":
             self._main = ThreadLane(books.program, self._size)
@@ -113,7 +114,9 @@ class Router:
             lane = self.kernel
         elif lane is not self.kernel and not lane.remote and self._is_on_trial(chain):
             return None
-        room = 1 if singly and lane is self._main else lane.size
+        room = lane.size
+        if lane is self._main:
+            room = 1 if singly else room - (self._is_a_worker and lane is self._processes)
         return lane if self.running[lane] < room else None
 
     def _live_lane(self, chain: Chain) -> Lane:
@@ -177,11 +180,12 @@ class Router:
         self._started.setdefault(chain.operations, perf_counter())
         if lane is self.kernel:
             self._kernel_since = perf_counter()
+            self._is_a_worker = self._scheduler == "auto" and chain.place is Place.ANY
 
     def ended(self, lane: Lane) -> None:
         self.running[lane] -= 1
         if lane is self.kernel:
-            self._kernel_since = None
+            self._kernel_since, self._is_a_worker = None, False
 
     def reconsider(self, schedule: Schedule) -> None:
         """Under "auto", turn to processes once there is enough work that can overlap."""
