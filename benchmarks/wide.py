@@ -214,7 +214,7 @@ def schedulers(folder: Path) -> Iterator[Result]:
         def run(scheduler: str, build: Build = build) -> list[Any]:
             return _values(build, folder / f"store-{next(_counter)}", scheduler)
 
-        auto, *times = race(*(partial(run, s) for s in ("auto", *names)), rounds=1, warm=False)
+        auto, *times = race(*(partial(run, s) for s in ("auto", *names)), rounds=3, warm=False)
         best, name = min(zip(times, names, strict=True))
         yield Result(work, f'`"{name}"`', auto, best, within=1.1)
 
