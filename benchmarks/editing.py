@@ -93,7 +93,11 @@ def bench_editing(folder: Path) -> Iterator[Figures | Result]:
         work = f"{nodes:,} nodes, {rows:,} rows. Editor / API in ms: {', '.join(parts)}"
         yield Figures(work, {"the editor": totals[nodes]}, {"the API": sum(api.values())})
     yield Result(
-        "All that on 1,000 nodes", "ten times 100", totals[1000], 10 * totals[100], within=1.3
+        "The six actions below, on 1,000 nodes",
+        "ten times 100",
+        totals[1000],
+        10 * totals[100],
+        within=1.3,
     )
 
 
