@@ -52,7 +52,7 @@ class Agenda:
             self.plan = planned(books, lookup, self._final, self._everything)
         held = np.count_nonzero(slots.held)
         work = demanded(self.plan, slots, books.busy, lookup.fetch if lookup else None)
-        fetched = np.count_nonzero(slots.held) > held
+        fetched = bool(np.count_nonzero(slots.held) > held)
         self.work = work if self.winding is None else self.winding.rest(work)
         self.judge.check(self.work)
         count = slots.count
