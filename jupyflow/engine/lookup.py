@@ -28,14 +28,13 @@ from jupyflow.engine.keying import Bindings, Key, key_of
 from jupyflow.engine.recording import group_trace, own_folders
 from jupyflow.engine.schedule import Cut
 from jupyflow.planning.joining import segments, starts_of
-from jupyflow.planning.planner import Plan
+from jupyflow.planning.needs import Plan
 from jupyflow.planning.seeding import Seeded
 from jupyflow.planning.slots import Marker, Status
 from jupyflow.planning.steps import Steps
 
 _DIGEST, _VALUE, _REST = map(itemgetter, range(3))
 _STAMPS = attrgetter("stamps")
-_NO_PATHS = objects([()])
 _UNTRACED = "a value from another computer"
 
 
@@ -141,14 +140,13 @@ class Lookup:
         spans = pairwise(bounds)
         self.note_traces(slots, [group_trace(digests[a:b], paths[a:b]) for a, b in spans])
 
-    def note(self, slots: Indices, digests: Sequence[Any]) -> None:
-        """Note the digests of values with no paths in them."""
-        self.digests[slots], self.paths[slots] = objects(digests), _NO_PATHS
+    def note(self, slots: Indices, digests: Sequence[Any], paths: Sequence[Any] = ((),)) -> None:
+        """Note some values' digests, and the paths in each. By default none has any."""
+        self.digests[slots], self.paths[slots] = objects(digests), objects(paths)
         self.traced[slots] = True
 
     def note_traces(self, slots: Indices, traces: Sequence[Any]) -> None:
-        self.note(slots, [found for found, _ in traces])
-        self.paths[slots] = objects([paths for _, paths in traces])
+        self.note(slots, [found for found, _ in traces], [paths for _, paths in traces])
 
     def _find(self, number: int, steps: Steps, chosen: Indices, inputs: Indices, seen: Any) -> bool:
         code = self._keys[number].code
