@@ -14,9 +14,10 @@ from jupyflow.graph.checking import check_tuning
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.history import ABSENT
 from jupyflow.graph.nesting import Subworkflow
-from jupyflow.graph.node import Match, Node
+from jupyflow.graph.node import Node
 from jupyflow.graph.ports import Ports, name_of
 from jupyflow.graph.substitution import params_in
+from jupyflow.graph.tuning import Match
 from jupyflow.planning.sweeps import check_set
 
 

@@ -13,7 +13,6 @@ from jupyflow.graph.graph import Graph
 from jupyflow.graph.node import Node
 from jupyflow.graph.substitution import Substitution, params_in
 from jupyflow.graph.verbs import DEFAULTS, SOURCES
-from jupyflow.graph.verbs import VERBS as VERBS
 
 
 def add_blank(flow: Workflow, verb: str) -> Output:

@@ -14,7 +14,8 @@ from jupyflow.data.annotations import bare
 from jupyflow.data.errors import GraphError, UnknownNameError, listing, suggestion
 from jupyflow.graph.arguments import UNWIRED, Expr, Param, Wire, Wired
 from jupyflow.graph.assigning import assigned, without_arguments
-from jupyflow.graph.node import Match, Node
+from jupyflow.graph.node import Node
+from jupyflow.graph.tuning import Match
 
 if TYPE_CHECKING:
     from jupyflow.api.workflow import Workflow

@@ -16,7 +16,7 @@ from jupyflow.engine.lookup import Lookup
 from jupyflow.engine.reasons import Reasons
 from jupyflow.graph.arguments import Wire
 from jupyflow.planning.layout import FAILED, MAY_GO, PENDING, Layout
-from jupyflow.planning.planner import Plan
+from jupyflow.planning.needs import Plan
 from jupyflow.planning.slots import Status
 from jupyflow.planning.steps import LeftOut, Steps
 

@@ -16,7 +16,8 @@ from jupyflow.engine.program import Program
 from jupyflow.engine.scratch import Scratch, weight
 from jupyflow.engine.spooling import Spooled
 from jupyflow.planning.joining import starts_of
-from jupyflow.planning.planner import Plan, Planner
+from jupyflow.planning.needs import Plan
+from jupyflow.planning.planner import Planner
 from jupyflow.planning.slots import Marker, Status
 
 

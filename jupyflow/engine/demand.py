@@ -6,7 +6,7 @@ import numpy as np
 
 from jupyflow.data.column import Indices, Mask
 from jupyflow.planning.joining import segments
-from jupyflow.planning.planner import Plan
+from jupyflow.planning.needs import Plan
 from jupyflow.planning.slots import Slots, Status
 from jupyflow.planning.steps import Steps, mask_of
 

@@ -11,7 +11,7 @@ from jupyflow.engine.joining import Work
 from jupyflow.engine.schedule import Cut
 from jupyflow.graph.arguments import Wire
 from jupyflow.planning.layout import FAILED, MAY_GO, PENDING
-from jupyflow.planning.planner import Plan
+from jupyflow.planning.needs import Plan
 from jupyflow.planning.slots import Status
 
 

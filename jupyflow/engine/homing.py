@@ -10,7 +10,7 @@ from jupyflow.data.packing import Packed
 from jupyflow.engine import afar
 from jupyflow.engine.books import Books
 from jupyflow.engine.scratch import Packer
-from jupyflow.planning.planner import Plan
+from jupyflow.planning.needs import Plan
 
 
 class Homing:

@@ -12,7 +12,7 @@ from jupyflow.engine.lookup import Lookup
 from jupyflow.engine.operations import Place
 from jupyflow.engine.schedule import Cut
 from jupyflow.engine.task import UNSENDABLE
-from jupyflow.planning.planner import Plan
+from jupyflow.planning.needs import Plan
 from jupyflow.planning.steps import Steps
 
 

@@ -13,7 +13,7 @@ from jupyflow.engine.books import Books, Origin
 from jupyflow.engine.lanes import Crash
 from jupyflow.engine.schedule import Chain, Cut
 from jupyflow.graph.ports import name_of
-from jupyflow.planning.planner import Plan
+from jupyflow.planning.needs import Plan
 from jupyflow.planning.slots import Marker, Status
 
 _RETURNS = 20

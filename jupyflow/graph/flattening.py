@@ -16,9 +16,10 @@ from jupyflow.graph.checking import check_tuning, check_wire, lack_of
 from jupyflow.graph.equality import same_value
 from jupyflow.graph.graph import Graph
 from jupyflow.graph.nesting import Subworkflow
-from jupyflow.graph.node import Node, Options
+from jupyflow.graph.node import Node
 from jupyflow.graph.ports import Ports
 from jupyflow.graph.substitution import Substitution, params_in
+from jupyflow.graph.tuning import Options
 
 # Checks a node's arguments, and gives the node as it is to be kept.
 Settle = Callable[[Graph, Node], Node]

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from jupyflow.graph.arguments import UNWIRED, Param, Sweep, Wire, Wired, replacing
 from jupyflow.graph.ports import Ports
-from jupyflow.graph.tuning import Match as Match
-from jupyflow.graph.tuning import Options as Options
+from jupyflow.graph.tuning import Match, Options
 
 if TYPE_CHECKING:
     from jupyflow.graph.nesting import Subworkflow

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 
 from jupyflow.data.column import UNKNOWN, Column, Mask
 from jupyflow.graph.arguments import Wire
-from jupyflow.graph.node import Match, Node
+from jupyflow.graph.node import Node
+from jupyflow.graph.tuning import Match
 from jupyflow.planning.layout import MAY_GO, OPEN, PENDING, Layout, Undecided
 from jupyflow.planning.scene import Scene
 from jupyflow.planning.steps import Planned

@@ -12,7 +12,7 @@ import numpy as np
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import UNKNOWN, Column, Indices, Mask
 from jupyflow.data.errors import counted
-from jupyflow.graph.node import Match
+from jupyflow.graph.tuning import Match
 from jupyflow.planning import mismatches
 from jupyflow.planning.joining import Comparison, check_size
 from jupyflow.planning.layout import HOLLOW, LIVE, MAY_GO, PENDING, REMOVED, Layout, is_among

@@ -27,8 +27,7 @@ from jupyflow.planning import (
     writing,
 )
 from jupyflow.planning.layout import Undecided
-from jupyflow.planning.needs import Demand
-from jupyflow.planning.needs import Plan as Plan
+from jupyflow.planning.needs import Demand, Plan
 from jupyflow.planning.scene import Premise, Scene
 from jupyflow.planning.steps import Planned, no_needs
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from jupyflow.data.annotations import Annotations
 from jupyflow.data.errors import MatchError, listing, suggestion
-from jupyflow.graph.node import Match
+from jupyflow.graph.tuning import Match
 from jupyflow.planning.layout import Layout
 
 

@@ -11,8 +11,9 @@ from jupyflow.data.annotations import Annotations
 from jupyflow.data.column import Indices, Mask
 from jupyflow.data.copying import IMMUTABLE
 from jupyflow.graph.arguments import Wire
-from jupyflow.graph.node import Node, Options
+from jupyflow.graph.node import Node
 from jupyflow.graph.reach import Reach, reach
+from jupyflow.graph.tuning import Options
 from jupyflow.planning.layout import Layout
 from jupyflow.planning.piping import Piping
 

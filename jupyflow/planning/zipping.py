@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from jupyflow.data.column import Indices
-from jupyflow.graph.node import Match, Node
+from jupyflow.graph.node import Node
+from jupyflow.graph.tuning import Match
 from jupyflow.planning.grouping import gathered
 from jupyflow.planning.joining import starts_of
 from jupyflow.planning.layout import LIVE, Groups, Layout

@@ -15,6 +15,7 @@ from jupyflow.data.errors import GraphError
 from jupyflow.display.diagram import SOURCES, Json, is_typed_in
 from jupyflow.graph.palette import palette
 from jupyflow.graph.ports import Ports
+from jupyflow.graph.verbs import VERBS
 from jupyflow.widgets.panel import sendable
 from jupyflow.widgets.settings import first_paragraph, method_of
 
@@ -68,7 +69,7 @@ class Offer:
 
 
 def offers(flow: Workflow) -> list[Offer]:
-    verbs = sorted(editing.VERBS, key=lambda verb: verb not in SOURCES)
+    verbs = sorted(VERBS, key=lambda verb: verb not in SOURCES)
     found = [
         Offer(
             verb,

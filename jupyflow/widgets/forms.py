@@ -13,8 +13,9 @@ from jupyflow.api.workflow import Workflow
 from jupyflow.data.annotations import Annotations
 from jupyflow.graph.arguments import Param, Sweep, Wire, sweep
 from jupyflow.graph.history import Change
-from jupyflow.graph.node import Node, Options
+from jupyflow.graph.node import Node
 from jupyflow.graph.substitution import params_in
+from jupyflow.graph.tuning import Options
 from jupyflow.widgets.addresses import Address, mark
 from jupyflow.widgets.controls import control_for
 from jupyflow.widgets.fields import Field, Fields, prose

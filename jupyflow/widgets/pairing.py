@@ -14,7 +14,8 @@ from jupyflow.data.errors import counted
 from jupyflow.display.grids import Strip, grid_html
 from jupyflow.display.tables import annotation_strips
 from jupyflow.engine.accounts import Account
-from jupyflow.graph.node import Match, Node
+from jupyflow.graph.node import Node
+from jupyflow.graph.tuning import Match
 from jupyflow.planning.layout import FAILED, Layout
 from jupyflow.planning.steps import LeftOut
 from jupyflow.widgets.fields import Field, Fields

@@ -16,8 +16,9 @@ from jupyflow.api.output import Output
 from jupyflow.api.workflow import Workflow
 from jupyflow.display.diagram import Mode
 from jupyflow.graph.arguments import Wire
-from jupyflow.graph.node import Match, Node, Options
+from jupyflow.graph.node import Node
 from jupyflow.graph.ports import Ports
+from jupyflow.graph.tuning import Match, Options
 from jupyflow.graph.verbs import DEFAULTS
 from jupyflow.widgets.kinds import Kind, kind_of
 

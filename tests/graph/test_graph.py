@@ -11,6 +11,7 @@ from jupyflow.api import editing
 from jupyflow.graph.equality import differences
 from jupyflow.graph.history import MAX_STEPS
 from jupyflow.graph.node import Note
+from jupyflow.graph.verbs import VERBS
 
 
 def scale(x, factor, offset=0):
@@ -109,7 +110,7 @@ def test_removing_a_node_leaves_those_after_it_unfinished(flow, tmp_path):
     assert flow["sum"].run().values == [3]
 
 
-@pytest.mark.parametrize("verb", editing.VERBS)
+@pytest.mark.parametrize("verb", VERBS)
 def test_any_verb_can_be_added_blank_and_shown_but_not_run(uncached, verb):
     blank = editing.add_blank(uncached, verb)
     assert verb in repr(uncached)

@@ -12,6 +12,7 @@ import jupyflow as jf
 from jupyflow.api import editing
 from jupyflow.graph.equality import differences
 from jupyflow.graph.node import Note
+from jupyflow.graph.verbs import VERBS
 from tests.flows import flows, outcome
 
 SETUP = """
@@ -119,7 +120,7 @@ def edit(flow, draw, functions):
             name, wire = one(*node.inputs.items())
             target.set(**{name: jf.Output(flow, wire).then(one(*functions))})
         case "verb":
-            editing.add_blank(flow, one(*editing.VERBS))
+            editing.add_blank(flow, one(*VERBS))
         case _:
             inputs = [jf.Output(flow, wire) for wire in node.inputs.values()]
             one(

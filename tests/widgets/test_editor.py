@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jupyflow as jf
-from jupyflow.api.editing import VERBS
 from jupyflow.graph.equality import differences
+from jupyflow.graph.verbs import VERBS
 from jupyflow.widgets import documents
 from jupyflow.widgets.addresses import mark
 from jupyflow.widgets.editor import MIME_TYPE

@@ -16,6 +16,7 @@ import jupyflow as jf
 from jupyflow.api import editing
 from jupyflow.graph.arguments import UNWIRED, Param
 from jupyflow.graph.equality import same_value
+from jupyflow.graph.verbs import VERBS
 from jupyflow.widgets.forms import NodeForm, ParamsForm
 from jupyflow.widgets.kinds import kind_of
 from tests.widgets.seeing import choose, lines, markup, press, the, within, words
@@ -214,7 +215,7 @@ def test_a_shared_sweep_changes_for_all_its_nodes(uncached):
 
 
 def test_every_verb_and_library_node_has_a_form(uncached):
-    outs = [editing.add_blank(uncached, verb) for verb in editing.VERBS]
+    outs = [editing.add_blank(uncached, verb) for verb in VERBS]
     funcs = [np.divide, np.mean, max, lambda *a, **k: 0, *(entry.func for entry in jf.palette())]
     outs += [uncached.add(func) for func in funcs]
     form, version = NodeForm(uncached), uncached.graph.version
